@@ -1,0 +1,1 @@
+"""Bayesian inference on ODE models, guided by the Fisher information."""

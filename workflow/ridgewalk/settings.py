@@ -1,0 +1,63 @@
+"""Options for solving and sampling: defaults, which `config.yaml` and then a study may override."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+type MetricName = Literal["identity", "covariance", "regional", "fisher", "learned"]
+type DynamicsName = Literal["walk", "langevin", "manifold_langevin", "hamiltonian"]
+
+NAMED_PAIRS: dict[str, tuple[MetricName, DynamicsName]] = {
+    "metropolis": ("identity", "walk"),
+    "adaptive": ("covariance", "walk"),
+    "rama": ("regional", "walk"),
+    "fim_walk": ("fisher", "walk"),
+    "mala": ("identity", "langevin"),
+    "smmala": ("fisher", "langevin"),
+    "mmala": ("fisher", "manifold_langevin"),
+    "hmc": ("identity", "hamiltonian"),
+    "rmhmc": ("fisher", "hamiltonian"),
+}
+BUILT_IN_SAMPLERS = (*NAMED_PAIRS,)
+DEFAULT_SAMPLER = "smmala"
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class SolverOptions(Strict):
+    rtol: float = Field(1e-6, ge=1e-13, le=1e-2)
+    atol: float | None = Field(None, gt=0)
+    max_steps: int = Field(100_000, ge=10, le=10**9)
+
+
+class SamplingOptions(Strict):
+    """What every sampler takes."""
+
+    chains: int = Field(4, ge=2, le=64)
+    ess: int | None = Field(None, ge=10, le=10**6)
+    max_solves: int = Field(4_000_000, ge=1000)
+
+
+class SamplerOptions(SamplingOptions):
+    """One sampler's options. A name that is not built in needs `metric` and `dynamics`."""
+
+    metric: MetricName | None = None
+    dynamics: DynamicsName | None = None
+    start: str | None = None  # a point of the study; by default the modes that a search finds
+    warmup: int | None = Field(None, ge=20, le=10**6)
+    anneal: bool = False
+    step_size: float | None = Field(None, gt=0)
+    steps: int | None = Field(None, ge=1, le=1000)
+    damping: float | None = Field(None, ge=0)
+    regions: int = Field(8, ge=1, le=64)
+
+    @model_validator(mode="after")
+    def _check_pair(self) -> Self:
+        if self.metric in ("regional", "learned") and self.dynamics in ("manifold_langevin", "hamiltonian"):
+            raise ValueError(
+                f"{self.dynamics} needs the metric's derivative, which the {self.metric} metric does not "
+                "have; pair it with walk or langevin"
+            )
+        return self
