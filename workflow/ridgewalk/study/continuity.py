@@ -1,0 +1,115 @@
+"""Refuse a rate that jumps at a moment which moves with the parameters, unless it is a Switch.
+
+Forward sensitivities hold across a kink, but miss the term that such a jump adds.
+"""
+
+from collections.abc import Collection
+
+import numpy as np
+from symengine import Add, Basic, Piecewise, Symbol
+
+from ridgewalk.problem import MIDPOINT, TIME, Experiment, Model
+from ridgewalk.study.faults import Fault, quote
+from ridgewalk.study.symbolic import absolute, as_function, bisect, is_comparison, maximum, minimum, parts
+
+TRIALS = 128
+MAGNITUDES = np.geomspace(1e-30, 1e30, 241) * 1.0123  # off the round numbers that thresholds have
+
+
+def check_continuity(model: Model, experiment: Experiment, comparisons: Collection[Basic]) -> None:
+    """Cross each of the comparisons at many seeded random points, and compare the rate on its two sides."""
+    trials: dict[Symbol, np.ndarray] = {}
+    movers = {TIME, *model.inputs, *(state.symbol for state in model.states)}
+    for state in model.states if comparisons else ():
+        terms = state.rate.args if state.rate.is_Add else [state.rate]
+        # Smooth terms are left out, lest a large one hide a small jump.
+        rate = Add(*(term for term in terms if any(map(is_comparison, parts(term)))))
+        for comparison in _suspects(rate):
+            if comparison not in comparisons:
+                continue
+            trials = trials or _trial_points(model, experiment)
+            for symbol in sorted(comparison.free_symbols & movers, key=str)[:4]:
+                if _jumps(rate, comparison, symbol, trials, _scan(symbol, model, experiment)):
+                    raise Fault(
+                        f"the rate jumps where {quote(comparison)} changes, at a moment that moves with the "
+                        "parameters, and its sensitivities would be wrong. Make it continuous there: use min "
+                        "or max, or a steep switch such as x^20/(K^20 + x^20) or (1 + tanh((x - K)/width))/2",
+                        ("states", state.name, "rate"),
+                    )
+
+
+def _suspects(rate: Basic) -> list[Basic]:
+    """The comparisons of each Piecewise that is not an abs, min or max."""
+    found: dict[Basic, None] = {}
+    for part in parts(rate):
+        if isinstance(part, Piecewise):
+            values = part.args[::2]
+            if part == absolute(values[-1]) or (
+                len(values) <= 100 and part in (minimum(*values), maximum(*values))
+            ):
+                continue
+            for condition in part.args[1::2]:
+                found |= dict.fromkeys(filter(is_comparison, parts(condition, stop=is_comparison)))
+    return list(found)
+
+
+def _trial_points(model: Model, experiment: Experiment) -> dict[Symbol, np.ndarray]:
+    random = np.random.default_rng(0)
+    edges = np.array([0, *experiment.stops, experiment.measurements.time.max()])
+    stretch = random.integers(len(edges) - 1, size=TRIALS)
+    times = random.uniform(edges[stretch], edges[stretch + 1])
+    points = {TIME: times, MIDPOINT: times}
+    points |= {p.symbol: p.prior.quantile(random.uniform(0.01, 0.99, TRIALS)) for p in model.parameters}
+    points |= {switch.passed: random.integers(2, size=TRIALS).astype(float) for switch in model.switches}
+    for symbol, entry in zip(model.inputs, experiment.inputs, strict=True):
+        points[symbol] = random.choice(entry.values, TRIALS)
+    spread = np.resize([1, 1, 3, 9], TRIALS)  # decades: a state's unit is unknown
+    for state in model.states:
+        sign = np.where((np.arange(TRIALS) >= TRIALS * 3 / 4) & (random.random(TRIALS) < 0.5), -1, 1)
+        points[state.symbol] = sign * 10 ** random.uniform(-spread, spread)
+    return points
+
+
+def _scan(symbol: Symbol, model: Model, experiment: Experiment) -> np.ndarray:
+    """The values through which a symbol is moved to find where a comparison changes."""
+    if symbol == TIME:
+        return np.linspace(0, experiment.measurements.time.max(), 1009)
+    if symbol in model.inputs:
+        values = experiment.inputs[model.inputs.index(symbol)].values
+        return np.linspace(values.min(), values.max(), 1009)
+    return np.concatenate([-MAGNITUDES[::-1], MAGNITUDES])
+
+
+def _jumps(
+    rate: Basic, comparison: Basic, symbol: Symbol, trials: dict[Symbol, np.ndarray], scan: np.ndarray
+) -> bool:
+    left, right = comparison.args
+    gap, rate_at = as_function(left - right), as_function(rate)
+    trials = {key: trials[key] for key in rate.free_symbols}
+    everywhere = {key: values[:, None] for key, values in trials.items()}
+    # A narrow window, such as abs(x - K) < w, is centred where an inner sum is 0.
+    grid = np.tile(scan, (TRIALS, 1))
+    for part in parts(left - right):
+        if part.is_Add and symbol in part.free_symbols and part != left - right:
+            slope = part.diff(symbol)
+            if symbol not in slope.free_symbols:
+                root = as_function(symbol - part / slope)(everywhere | {symbol: np.zeros((TRIALS, 1))})
+                grid = np.hstack([grid, np.clip(np.nan_to_num(root), scan[0], scan[-1])])
+    grid.sort()
+    gaps = gap(everywhere | {symbol: grid})
+    trial, cell = np.nonzero(
+        (np.sign(gaps[:, 1:]) != np.sign(gaps[:, :-1])) & ~np.isnan(gaps[:, 1:]) & ~np.isnan(gaps[:, :-1])
+    )
+    trial, cell = (index[:: len(index) // 2000 + 1] for index in (trial, cell))
+    points = {key: values[trial] for key, values in trials.items()}
+    root = bisect(lambda x: np.sign(gap(points | {symbol: x})), grid[trial, cell], grid[trial, cell + 1])
+    reach = np.where(np.abs(root) > MAGNITUDES[0], np.abs(root), 1e-6)
+    wide, near, nearest = (
+        np.array([rate_at(points | {symbol: root + side * step * reach}) for side in (-1, 1)])
+        for step in (1e-2, 1e-6, 1e-11)
+    )
+    # A jump is a difference that does not shrink with the step, and is more than rounding.
+    with np.errstate(invalid="ignore", over="ignore"):
+        difference = np.abs(nearest[1] - nearest[0])
+        floor = 1e-9 * np.fmax.reduce(np.abs([*wide, *nearest]))
+        return bool(np.any((difference > 0.5 * np.abs(near[1] - near[0])) & (difference > floor)))

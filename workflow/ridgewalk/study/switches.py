@@ -1,0 +1,175 @@
+"""Make the branches in a model's rates safe to integrate: find when each is taken, or refuse it."""
+
+from dataclasses import replace
+
+import numpy as np
+from symengine import And, Basic, Eq, Lt, Not, Or, Piecewise, Rational, Symbol, expand
+from symengine.lib.symengine_wrapper import Equality, Unequality
+
+from ridgewalk.problem import MIDPOINT, TIME, Experiment, Input, Model, Switch
+from ridgewalk.study import limits
+from ridgewalk.study.continuity import check_continuity
+from ridgewalk.study.faults import Fault, at, quote
+from ridgewalk.study.symbolic import as_function, bisect, is_comparison, parts
+
+MOST_NESTED = 4  # branches inside one comparison that are spelt out, each doubling it
+SCAN_POINTS = (2**12, 2**16, 2**20)
+TOO_OFTEN = f"it switches more often than the limit of {limits.STOPS:,} times; use a smooth function"
+
+
+def resolve_switches(model: Model, experiment: Experiment) -> tuple[Model, Experiment]:
+    """The model with its rates' comparisons rewritten, and the experiment with their times as stops.
+
+    Raises a Fault, placed at the rate, for a jump that the sensitivities would miss.
+    """
+    resolver = _Resolver(model, experiment)
+    states = []
+    for state in model.states:
+        with at("states", state.name, "rate"):
+            resolver.mark_roots(state.rate)
+            states.append(replace(state, rate=resolver.rewrite(state.rate)))
+    model = replace(model, states=tuple(states), switches=tuple(resolver.switches.values()))
+    experiment = replace(experiment, stops=tuple(sorted(resolver.stops)))
+    check_continuity(model, experiment, resolver.moving)
+    return model, experiment
+
+
+def _line(expression: Basic) -> tuple[Basic, Basic] | None:
+    """The slope and the root of an expression that is linear in time."""
+    if any(is_comparison(part) and TIME in part.free_symbols for part in parts(expression)):
+        return None
+    slope = expression.diff(TIME)
+    if TIME in slope.free_symbols or (slope.is_Number and float(slope) == 0):
+        return None
+    return slope, expand(-expression.xreplace({TIME: 0}) / slope, deep=False)
+
+
+class _Resolver:
+    def __init__(self, model: Model, experiment: Experiment) -> None:
+        self.parameters = {parameter.symbol for parameter in model.parameters}
+        self.inputs: dict[Symbol, Input] = dict(zip(model.inputs, experiment.inputs, strict=True))
+        self.end = float(experiment.measurements.time.max())
+        self.stops = set(experiment.stops)
+        self.switches = {switch.time: switch for switch in model.switches}
+        self.moving: set[Basic] = set()  # comparisons whose times of change are not known beforehand
+        self._rewritten: dict[Basic, Basic] = {}
+
+    def mark_roots(self, expression: Basic, inside: bool = False) -> None:
+        """A narrow pulse is centred on the root of some a*time + b, so stop at each."""
+        for part in parts(expression, stop=lambda part: is_comparison(part) and not inside):
+            symbols = part.free_symbols if part.is_Add else set()
+            if TIME in symbols and symbols <= {TIME, *self.parameters} and (line := _line(part)):
+                slope, root = line
+                if not root.free_symbols:
+                    self._stop_at(np.array([float(root)]))
+                elif slope.is_Number and not inside:
+                    self._passed(root)
+
+    def rewrite(self, expression: Basic) -> Basic:
+        comparisons = [part for part in parts(expression, stop=is_comparison) if is_comparison(part)]
+        for comparison in comparisons:
+            if comparison not in self._rewritten:
+                self._rewritten[comparison] = self._comparison(comparison)
+        return expression.xreplace({comparison: self._rewritten[comparison] for comparison in comparisons})
+
+    def _comparison(self, comparison: Basic) -> Basic:
+        symbols = comparison.free_symbols
+        if symbols <= self.parameters:
+            return comparison
+        left, right = comparison.args
+        gap = left - right
+        line = _line(gap) if symbols <= {TIME, *self.parameters} else None
+        if line and isinstance(comparison, Equality | Unequality):
+            raise Fault(
+                f"{quote(Eq(left, right))} holds for an instant only, which has no effect on a state; "
+                "use a stretch of time, such as 5 <= time < 5.1"
+            )
+        self.mark_roots(gap, inside=True)
+        if symbols <= {TIME, *self.inputs}:
+            self._stop_at(np.array([float(line[1])]) if line else self._crossings(gap, left, right))
+            # Against an input that moves within a stretch, time must move too.
+            ramps = any(self.inputs[symbol].interpolation == "linear" for symbol in symbols - {TIME})
+            return self._rewrite_sides(comparison) if ramps else comparison.xreplace({TIME: MIDPOINT})
+        if line:
+            slope, root = line
+            if root.free_symbols:
+                passed = Lt(Rational(1, 2), self._passed(root))
+            else:
+                self._stop_at(np.array([float(root)]))
+                passed = Lt(root, MIDPOINT)
+            # SymEngine writes every inequality as left < right or left <= right.
+            level = comparison.xreplace({TIME: 0})
+            return Or(And(Lt(0, slope), Not(passed)), And(Lt(slope, 0), passed), And(_is_zero(slope), level))
+        branching = [p for p in parts(gap) if isinstance(p, Piecewise) and TIME in p.free_symbols]
+        if symbols <= {TIME, *self.parameters} and 0 < len(branching) <= MOST_NESTED:
+            return self.rewrite(_spell_out(comparison, branching[-1]))
+        comparison = self._rewrite_sides(comparison)
+        self.moving.add(comparison)
+        return comparison
+
+    def _rewrite_sides(self, comparison: Basic) -> Basic:
+        return comparison.xreplace({side: self.rewrite(side) for side in comparison.args if side.args})
+
+    def _passed(self, time: Basic) -> Symbol:
+        return self.switches.setdefault(time, Switch(time, Symbol(f"switch.{len(self.switches)}"))).passed
+
+    def _stop_at(self, times: np.ndarray) -> None:
+        # Rounding merges one time found in two ways, such as 0.3 and 3*0.1.
+        rounded = (float(f"{time:.15g}") for time in times)
+        self.stops.update(time for time in rounded if 0 < time < self.end)
+        if len(self.stops) > limits.STOPS:
+            raise Fault(TOO_OFTEN)
+
+    def _crossings(self, gap: Basic, *sides: Basic) -> np.ndarray:
+        """When `gap` changes sign. The scan holds its kinks and turning points, to find narrow windows."""
+        for side in sides:
+            self.rewrite(side)  # for the stops at the kinks
+        used = {symbol: entry for symbol, entry in self.inputs.items() if symbol in gap.free_symbols}
+        kinks = np.concatenate([list(self.stops), *(entry.times for entry in used.values())])
+        kinks = np.concatenate([kinks, kinks * (1 - 1e-14), kinks * (1 + 1e-14), [0, self.end]])
+
+        def changes(expression: Basic, grid: np.ndarray) -> np.ndarray:
+            function = as_function(expression)
+
+            def sign(times: np.ndarray) -> np.ndarray:
+                values = function(
+                    {TIME: times} | {s: _interpolate(entry, times) for s, entry in used.items()}
+                )
+                return np.nan_to_num(np.sign(values), nan=2)
+
+            signs = sign(grid)
+            before = np.flatnonzero(signs[1:] != signs[:-1])
+            if len(before) > 2 * limits.STOPS:
+                raise Fault(TOO_OFTEN)
+            return bisect(sign, grid[before], grid[before + 1])
+
+        for count in SCAN_POINTS:
+            # Uneven spacing, so that no period can hide between the points.
+            scan = (np.arange(count) + np.random.default_rng(0).random(count)) * (self.end / count)
+            grid = np.unique(np.concatenate([scan, kinks[kinks <= self.end]]))
+            turns = changes(gap.diff(TIME), grid)
+            crossings = changes(gap, np.union1d(grid, turns))
+            if max(len(turns), len(crossings)) < count / 16:
+                return crossings[crossings > 1e-14 * self.end]
+        raise Fault(TOO_OFTEN)
+
+
+def _is_zero(slope: Basic) -> Basic:
+    """Only a slope with branches is 0 for more than isolated values of the parameters."""
+    return Eq(slope, 0) if any(map(is_comparison, parts(slope))) else Lt(1, 0)
+
+
+def _spell_out(comparison: Basic, branching: Basic) -> Basic:
+    """abs(time - t0) < w as two comparisons that are linear in time, each under its branch's condition."""
+    cases: list[Basic] = []
+    earlier: list[Basic] = []
+    for value, condition in zip(branching.args[::2], branching.args[1::2], strict=True):
+        cases.append(And(*earlier, condition, comparison.xreplace({branching: value})))
+        earlier.append(Not(condition))
+    return Or(*cases)
+
+
+def _interpolate(entry: Input, times: np.ndarray) -> np.ndarray:
+    if entry.interpolation == "linear":
+        return np.interp(times, entry.times, entry.values)
+    return entry.values[np.searchsorted(entry.times, times, side="right") - 1]

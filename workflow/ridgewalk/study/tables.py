@@ -1,0 +1,144 @@
+"""A wide or long table as one record for each value."""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ridgewalk.errors import StudyError
+from ridgewalk.study.faults import quote, suggest
+from ridgewalk.study.sheets import Sheet, fold
+
+LONG = ("observable", "value")
+MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-"}
+NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+
+def match(text: str, names: Collection[str]) -> str | None:
+    """The name that a header or cell means: itself, or the only one that differs by case and spaces."""
+    if text in names:
+        return text
+    alike = {name for name in names if fold(name) == fold(text)}
+    return alike.pop() if len(alike) == 1 else None
+
+
+class Table:
+    """`series` are the observables and inputs that the file may hold, and `extras` its further columns."""
+
+    def __init__(self, sheet: Sheet, series: Sequence[str], extras: Sequence[str] = ()) -> None:
+        self.sheet, self.series, self.extras = sheet, series, extras
+        self.long = set(LONG) <= set(map(fold, sheet.header)) and not set(LONG) <= set(series)
+        self.names = ["time", *(LONG if self.long else series), *extras]
+        self.columns: dict[str, int] = {}
+        for column, text in enumerate(sheet.header):
+            name = match(text, self.names) if text else None
+            if name and self.columns.setdefault(name, column) != column:
+                raise sheet.error(
+                    sheet.header_line,
+                    column,
+                    f"column {self.columns[name] + 1} is {quote(name)} too; give each replicate a row",
+                )
+
+    def has_extra(self, name: str) -> bool:
+        return name in self.columns and name not in (LONG if self.long else self.series)
+
+    def check_header(self, required: Sequence[str], needs_time: bool) -> None:
+        sheet = self.sheet
+        wanted = ["time"] * needs_time + ([] if self.long else list(required))
+        absent = [name for name in wanted if name not in self.columns]
+        for column, text in enumerate(sheet.header):
+            if text and column not in self.columns.values():
+                advice = f"rename it to {' or '.join(absent[:5])}, or remove it" if absent else "remove it"
+                remedy = suggest(text, [name for name in self.names if name not in self.columns], advice)
+                lacking = f", and {quote(absent[0])} has no column" if absent else ""
+                raise sheet.error(
+                    sheet.header_line, column, f"the study uses no such column{lacking}; {remedy}"
+                )
+        if absent:
+            raise StudyError(
+                f"{sheet.path}, line {sheet.header_line}: there is no column {quote(absent[0])}; add it"
+            )
+
+    def records(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Each value's `line`, `column`, `time`, `name` and `value` (or NaN); and the extras by line."""
+        sheet = self.sheet
+        numeric = {name: c for name, c in self.columns.items() if not (self.long and name == "observable")}
+        numbers = dict(zip(numeric, _read_numbers(sheet, list(numeric.values())).T, strict=True))
+        lines = np.array([line for line, _ in sheet.rows], dtype=int)
+        time = numbers.get("time", np.zeros(len(lines))) + 0.0  # turns -0 into 0
+        if self.long:
+            blocks = [(self._row_names(numbers["value"]), "value")]
+        else:
+            blocks = [(name, name) for name in self.columns if name in self.series]
+        records = pd.concat(
+            pd.DataFrame(
+                {
+                    "line": lines,
+                    "column": numeric[source],
+                    "time": time,
+                    "name": name,
+                    "value": numbers[source],
+                }
+            )
+            for name, source in blocks
+        ).sort_values(["line", "column"], ignore_index=True)
+        for wrong in records[records.value.notna() & ~(records.time >= 0)].head(1).itertuples():
+            cause = "the time is negative; the model starts at 0" if wrong.time < 0 else "the time is missing"
+            raise sheet.error(wrong.line, numeric["time"], f"{cause}, so give this row a time of 0 or more")
+        extras = pd.DataFrame({name: numbers[name] for name in self.extras}, index=lines)
+        return records[records.time >= 0], extras
+
+    def _row_names(self, values: np.ndarray) -> list[str | None]:
+        column = self.columns["observable"]
+        names = {text: match(text, self.series) for text in {cells[column] for _, cells in self.sheet.rows}}
+        for (line, cells), value in zip(self.sheet.rows, values, strict=True):
+            text = cells[column]
+            if names[text] is None and not (text.casefold() in MISSING and math.isnan(value)):
+                raise self.sheet.error(
+                    line, column, f"unknown name {quote(text)}; {suggest(text, self.series)}"
+                )
+        return [names[cells[column]] for _, cells in self.sheet.rows]
+
+
+def _read_numbers(sheet: Sheet, columns: list[int]) -> np.ndarray:
+    numbers = np.full((len(sheet.rows), len(columns)), np.nan)
+    marks: dict[str, tuple[int, int, str]] = {}  # where each decimal mark is first seen
+    settled = False
+    for row, (line, cells) in enumerate(sheet.rows):
+        for index, column in enumerate(columns):
+            text = cells[column].replace("\u2212", "-")
+            if text.casefold() in MISSING:
+                continue
+            if not NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
+                raise sheet.error(
+                    line,
+                    column,
+                    f"{quote(text)} is not a finite number; write one without units, thousands separators or "
+                    "formulas, or leave the cell empty",
+                )
+            numbers[row, index] = value
+            if mark := "," * ("," in text) or "." * ("." in text):
+                marks.setdefault(mark, (line, column, text))
+                settled = settled or not MAYBE_THOUSANDS.fullmatch(text)
+    if len(marks) == 2:
+        line, column, text = max(marks.values())
+        other_line, _, other = min(marks.values())
+        raise sheet.error(
+            line,
+            column,
+            f"{quote(text)} and {quote(other)} on line {other_line} use different marks; use one decimal "
+            "mark throughout, and no thousands separator",
+        )
+    unusual = "." if sheet.delimiter == ";" else ","
+    if unusual in marks and not settled:
+        line, column, text = marks[unusual]
+        raise sheet.error(
+            line,
+            column,
+            f"{quote(text)} could be {text.replace(',', '.')} or {text.replace(unusual, '')}; save the table "
+            "with commas between cells, decimal points and no thousands separator",
+        )
+    return numbers
