@@ -192,7 +192,7 @@ class Builder:
         if len(arguments) < 3 or len(arguments) % 2 == 0:
             raise Fault("write piecewise(value, condition, ..., otherwise), with the value `otherwise` last")
         # A branch that the constants rule out is not built, since it may divide by one that is 0.
-        branches = []
+        branches: list[tuple[Basic, Basic]] = []
         for value, test in zip(arguments[:-1:2], arguments[1::2], strict=True):
             condition = self._condition(test)
             if condition == se.true:

@@ -17,10 +17,10 @@ from ridgewalk.study.validation import validate
 
 class Config(Strict):
     studies: tuple[Path, ...] = ()
-    results: Text = Field("results", min_length=1)
-    seed: int = Field(0, ge=0)
-    sampling: SamplingOptions = SamplingOptions()
-    solver: SolverOptions = SolverOptions()
+    results: Text = Field(default="results", min_length=1)
+    seed: int = Field(default=0, ge=0)
+    sampling: SamplingOptions = SamplingOptions.model_validate({})
+    solver: SolverOptions = SolverOptions.model_validate({})
 
     @field_validator("studies", mode="before")
     @classmethod

@@ -26,6 +26,8 @@ from ridgewalk.study.schema import UNSUPPORTED, StudySpec
 from ridgewalk.study.switches import resolve_switches
 from ridgewalk.study.validation import validate
 
+NO_OPTIONS = SamplerOptions.model_validate({})
+
 
 @dataclass(frozen=True, eq=False)
 class Study:
@@ -49,7 +51,7 @@ class Study:
         if name not in BUILT_IN_SAMPLERS:
             known = dict.fromkeys([*self.samplers, *BUILT_IN_SAMPLERS])
             raise StudyError(f"{self.path}: unknown sampler {quote(name)}; {suggest(name, known)}")
-        return _sampler(name, self.sampling, SamplerOptions())
+        return _sampler(name, self.sampling, NO_OPTIONS)
 
 
 def load_study(path: str | Path, config: Config | None = None) -> Study:
@@ -103,7 +105,7 @@ def _sampler(name: str, sampling: SamplingOptions, own: SamplerOptions) -> Sampl
 
 
 def _samplers(spec: StudySpec, sampling: SamplingOptions, starts: list[str]) -> dict[str, SamplerOptions]:
-    listed = spec.samplers or {DEFAULT_SAMPLER: SamplerOptions()}
+    listed = spec.samplers or {DEFAULT_SAMPLER: NO_OPTIONS}
     spellings = {name: name for name in BUILT_IN_SAMPLERS}
     for name, own in listed.items():
         if name not in BUILT_IN_SAMPLERS and not (own.metric and own.dynamics):

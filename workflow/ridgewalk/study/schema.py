@@ -129,18 +129,18 @@ class StudySpec(Strict):
     description: Text = ""
     time_unit: Text = ""
     parameters: dict[Name, Annotated[ParameterSpec, BeforeValidator(_bare_value)]]
-    inputs: dict[Name, InputSpec] = Field({})
-    states: dict[Name, StateSpec] = Field({}, max_length=limits.STATES)
-    definitions: dict[Name, Expression] = Field({})
+    inputs: dict[Name, InputSpec] = Field(default={})
+    states: dict[Name, StateSpec] = Field(default={}, max_length=limits.STATES)
+    definitions: dict[Name, Expression] = Field(default={})
     observables: dict[Name, ObservableSpec] = Field(min_length=1, max_length=limits.OBSERVABLES)
-    correlations: list[CorrelationSpec] = Field([])
+    correlations: list[CorrelationSpec] = Field(default=[])
     data: Text | None = None
     simulate: SimulateSpec | None = None
-    perturbations: dict[FileName, dict[str, float]] = Field({})
-    samplers: Annotated[dict[FileName, SamplerOptions], BeforeValidator(_samplers)] = Field({})
-    sampling: SamplingOptions = SamplingOptions()
-    solver: SolverOptions = SolverOptions()
-    joints: list[Pair] = Field([])
+    perturbations: dict[FileName, dict[str, float]] = Field(default={})
+    samplers: Annotated[dict[FileName, SamplerOptions], BeforeValidator(_samplers)] = Field(default={})
+    sampling: SamplingOptions = SamplingOptions.model_validate({})
+    solver: SolverOptions = SolverOptions.model_validate({})
+    joints: list[Pair] = Field(default=[])
 
     @model_validator(mode="before")
     @classmethod

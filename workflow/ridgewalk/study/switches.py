@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from symengine import And, Basic, Eq, Lt, Not, Or, Piecewise, Rational, Symbol, expand
+from symengine import Add, And, Basic, Eq, Lt, Mul, Not, Or, Piecewise, Rational, Symbol
 from symengine.lib.symengine_wrapper import Equality, Unequality
 
 from ridgewalk.problem import MIDPOINT, TIME, Experiment, Input, Model, Switch
@@ -34,14 +34,27 @@ def resolve_switches(model: Model, experiment: Experiment) -> tuple[Model, Exper
     return model, experiment
 
 
+def _terms(expression: Basic) -> list[Basic]:
+    """The terms of a sum, with factors multiplied into the brackets that hold time."""
+    if expression.is_Add:
+        return [term for part in expression.args for term in _terms(part)]
+    if expression.is_Mul:
+        varying = [part for part in expression.args if TIME in part.free_symbols]
+        varying = varying or [part for part in expression.args if not part.is_Number]
+        if len(varying) == 1 and varying[0].is_Add:
+            factor = Mul(*(part for part in expression.args if part != varying[0]))
+            return [factor * term for term in _terms(varying[0])]
+    return [expression]
+
+
 def _line(expression: Basic) -> tuple[Basic, Basic] | None:
-    """The slope and the root of an expression that is linear in time."""
-    if any(is_comparison(part) and TIME in part.free_symbols for part in parts(expression)):
+    """The slope and the root of an expression that is linear in time, with no branch in its slope."""
+    terms = _terms(expression)
+    slope = Add(*(term / TIME for term in terms if TIME in term.free_symbols))
+    if TIME in slope.free_symbols or (slope.is_Number and float(slope) == 0) or slope.atoms(Piecewise):
         return None
-    slope = expression.diff(TIME)
-    if TIME in slope.free_symbols or (slope.is_Number and float(slope) == 0):
-        return None
-    return slope, expand(-expression.xreplace({TIME: 0}) / slope, deep=False)
+    # Term by term, so that time - a - b and a + b - time have the very same root.
+    return slope, Add(*(-term / slope for term in terms if TIME not in term.free_symbols))
 
 
 class _Resolver:
@@ -98,9 +111,8 @@ class _Resolver:
                 self._stop_at(np.array([float(root)]))
                 passed = Lt(root, MIDPOINT)
             # SymEngine writes every inequality as left < right or left <= right.
-            level = comparison.xreplace({TIME: 0})
-            return Or(And(Lt(0, slope), Not(passed)), And(Lt(slope, 0), passed), And(_is_zero(slope), level))
-        branching = [p for p in parts(gap) if isinstance(p, Piecewise) and TIME in p.free_symbols]
+            return Or(And(Lt(0, slope), Not(passed)), And(Lt(slope, 0), passed))
+        branching = [part for part in parts(gap) if isinstance(part, Piecewise)]
         if symbols <= {TIME, *self.parameters} and 0 < len(branching) <= MOST_NESTED:
             return self.rewrite(_spell_out(comparison, branching[-1]))
         comparison = self._rewrite_sides(comparison)
@@ -152,11 +164,6 @@ class _Resolver:
             if max(len(turns), len(crossings)) < count / 16:
                 return crossings[crossings > 1e-14 * self.end]
         raise Fault(TOO_OFTEN)
-
-
-def _is_zero(slope: Basic) -> Basic:
-    """Only a slope with branches is 0 for more than isolated values of the parameters."""
-    return Eq(slope, 0) if any(map(is_comparison, parts(slope))) else Lt(1, 0)
 
 
 def _spell_out(comparison: Basic, branching: Basic) -> Basic:

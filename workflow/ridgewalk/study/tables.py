@@ -69,6 +69,7 @@ class Table:
         numbers = dict(zip(numeric, _read_numbers(sheet, list(numeric.values())).T, strict=True))
         lines = np.array([line for line, _ in sheet.rows], dtype=int)
         time = numbers.get("time", np.zeros(len(lines))) + 0.0  # turns -0 into 0
+        blocks: list[tuple[str | list[str | None], str]]
         if self.long:
             blocks = [(self._row_names(numbers["value"]), "value")]
         else:

@@ -49,7 +49,7 @@ def _follow(schema: type[BaseModel], location: Place) -> tuple[Place, type[BaseM
             keys.append(part)
         if isinstance(kind, type) and issubclass(kind, BaseModel):
             owner = kind
-            kind = kind.model_fields[part].annotation if part in kind.model_fields else Any  # type: ignore[index]
+            kind = kind.model_fields[part].annotation if part in kind.model_fields else Any
         else:
             kind = next((inner for inner in reversed(get_args(kind)) if inner is not ...), Any)
     return tuple(keys), owner
