@@ -37,7 +37,7 @@ class SamplingOptions(Strict):
 
     chains: int = Field(4, ge=2, le=64)
     ess: int | None = Field(None, ge=10, le=10**6)
-    max_solves: int = Field(4_000_000, ge=1000)
+    max_solves: int | None = Field(None, ge=1000)
 
 
 class SamplerOptions(SamplingOptions):

@@ -1,0 +1,41 @@
+"""A CPU clock that stands still during one-off compilation."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from numba.core import event
+
+
+class _Compilation(event.Listener):
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self._starts: dict[int, list[float]] = {}
+
+    def on_start(self, _: object = None) -> None:
+        self._starts.setdefault(threading.get_ident(), []).append(time.thread_time())
+
+    def on_end(self, _: object = None) -> None:
+        starts = self._starts[threading.get_ident()]
+        start = starts.pop()
+        if not starts:  # compilations nest
+            self.seconds += time.thread_time() - start
+
+
+_compilation = _Compilation()
+event.register("numba:compiler_lock", _compilation)
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    _compilation.on_start()
+    try:
+        yield
+    finally:
+        _compilation.on_end()
+
+
+def cpu_seconds() -> float:
+    """Of all this process's threads."""
+    return time.process_time() - _compilation.seconds

@@ -1,0 +1,208 @@
+"""A thin layer over llvmlite's builder, so that emitted arithmetic reads as arithmetic.
+
+A `Value` is a double or a vector of doubles, one a lane. Scalars broadcast, as in NumPy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from llvmlite import ir
+
+DOUBLE = ir.DoubleType()
+INTEGER = ir.IntType(64)
+POINTER = ir.PointerType()
+
+type Operand = Value | float
+
+
+def vector(element: ir.Type, lanes: int) -> ir.Type:
+    return element if lanes == 1 else ir.VectorType(element, lanes)
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    code: Code
+    raw: ir.Value
+
+    @property
+    def lanes(self) -> int:
+        return getattr(self.raw.type, "count", 1)
+
+    def _arithmetic(self, operation: str, *operands: Operand) -> Value:
+        # "contract" allows fused multiply-adds and nothing else, so NaN and infinity keep their meaning.
+        build = getattr(self.code.builder, operation)
+        return Value(self.code, build(*self.code.broadcast(*operands), flags=["contract"]))
+
+    def compare(self, relation: str, other: Operand) -> Value:
+        return Value(self.code, self.code.builder.fcmp_ordered(relation, *self.code.broadcast(self, other)))
+
+    def __add__(self, other: Operand) -> Value:
+        return self._arithmetic("fadd", self, other)
+
+    def __sub__(self, other: Operand) -> Value:
+        return self._arithmetic("fsub", self, other)
+
+    def __rsub__(self, other: Operand) -> Value:
+        return self._arithmetic("fsub", other, self)
+
+    def __mul__(self, other: Operand) -> Value:
+        return self._arithmetic("fmul", self, other)
+
+    def __truediv__(self, other: Operand) -> Value:
+        return self._arithmetic("fdiv", self, other)
+
+    def __rtruediv__(self, other: Operand) -> Value:
+        return self._arithmetic("fdiv", other, self)
+
+    def __abs__(self) -> Value:
+        return self.code.intrinsic("fabs", self)
+
+    def __lt__(self, other: Operand) -> Value:
+        return self.compare("<", other)
+
+    def __gt__(self, other: Operand) -> Value:
+        return self.compare(">", other)
+
+    def __and__(self, other: Value) -> Value:
+        return Value(self.code, self.code.builder.and_(*self.code.broadcast(self, other)))
+
+    def __or__(self, other: Value) -> Value:
+        return Value(self.code, self.code.builder.or_(*self.code.broadcast(self, other)))
+
+    def __invert__(self) -> Value:
+        return Value(self.code, self.code.builder.not_(self.raw))
+
+    def bits(self) -> ir.Value:
+        return self.code.builder.bitcast(self.raw, vector(INTEGER, self.lanes))
+
+
+@dataclass(frozen=True)
+class Memory:
+    """An address in an array of doubles."""
+
+    code: Code
+    raw: ir.Value
+
+    def at(self, index: int | ir.Value, stride: int = 1) -> Memory:
+        builder = self.code.builder
+        offset = INTEGER(index * stride) if isinstance(index, int) else builder.mul(index, INTEGER(stride))
+        return Memory(self.code, builder.gep(self.raw, [offset], inbounds=True, source_etype=DOUBLE))
+
+    def load(self, lanes: int = 1) -> Value:
+        return Value(self.code, self.code.builder.load(self.raw, align=8, typ=vector(DOUBLE, lanes)))
+
+    def store(self, value: Operand, lanes: int = 1) -> None:
+        self.code.builder.store(self.code.broadcast(value, lanes=lanes)[0], self.raw, align=8)
+
+
+class Code:
+    """A function under construction. It takes pointers to separate arrays, and returns nothing."""
+
+    def __init__(self, module: ir.Module, name: str, arguments: int) -> None:
+        self.function = ir.Function(module, ir.FunctionType(ir.VoidType(), [POINTER] * arguments), name)
+        for argument in self.function.args:
+            argument.add_attribute("noalias")
+        self.builder = ir.IRBuilder(self.function.append_basic_block())
+        self.arguments = [Memory(self, argument) for argument in self.function.args]
+
+    def finish(self) -> ir.Function:
+        self.builder.ret_void()
+        return self.function
+
+    def call(self, function: ir.Function, *arguments: Memory) -> None:
+        self.builder.call(function, [argument.raw for argument in arguments])
+
+    def local(self, size: int) -> Memory:
+        """Room on the stack, which LLVM keeps in registers where it can."""
+        with self.builder.goto_block(self.function.entry_basic_block):
+            self.builder.position_at_start(self.function.entry_basic_block)
+            room = self.builder.alloca(ir.ArrayType(DOUBLE, max(size, 1)))
+        room.align, room.type = 64, POINTER
+        return Memory(self, room)
+
+    def constant(self, number: float) -> Value:
+        return Value(self, DOUBLE(number))
+
+    def broadcast(self, *operands: Operand, lanes: int = 1) -> list[ir.Value]:
+        values = [x if isinstance(x, Value) else self.constant(float(x)) for x in operands]
+        lanes = max(lanes, *(value.lanes for value in values))
+        return [value.raw if value.lanes == lanes else self._splat(value.raw, lanes) for value in values]
+
+    def _splat(self, scalar: ir.Value, lanes: int) -> ir.Value:
+        if isinstance(scalar, ir.Constant):
+            return ir.Constant(ir.VectorType(scalar.type, lanes), [scalar] * lanes)
+        blank = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
+        first = self.builder.insert_element(blank, scalar, INTEGER(0))
+        return self.builder.shuffle_vector(
+            first, blank, ir.Constant(ir.VectorType(ir.IntType(32), lanes), None)
+        )
+
+    def from_bits(self, bits: ir.Value) -> Value:
+        return Value(self, self.builder.bitcast(bits, vector(DOUBLE, getattr(bits.type, "count", 1))))
+
+    def select(self, test: Value, yes: Operand, no: Operand) -> Value:
+        return Value(self, self.builder.select(*self.broadcast(test, yes, no)))
+
+    def maximum(self, first: Value, second: Operand) -> Value:
+        return self.select(first > second, first, second)
+
+    def minimum(self, first: Value, second: Operand) -> Value:
+        return self.select(first < second, first, second)
+
+    def intrinsic(self, name: str, *operands: Operand) -> Value:
+        values = self.broadcast(*operands)
+        return self._call_intrinsic(name, values[0].type, values)
+
+    def reduce(self, name: str, value: Value) -> Value:
+        """Combine the lanes with `or` (tests) or `fmaximum` (numbers, NaN winning)."""
+        if value.lanes == 1:
+            return value
+        return self._call_intrinsic(f"vector.reduce.{name}", value.raw.type.element, [value.raw])
+
+    def _call_intrinsic(self, name: str, result: ir.Type, values: Sequence[ir.Value]) -> Value:
+        kind = values[0].type
+        is_vector = isinstance(kind, ir.VectorType)
+        suffix = f"v{kind.count}{kind.element.intrinsic_name}" if is_vector else kind.intrinsic_name
+        signature = ir.FunctionType(result, [kind] * len(values))
+        function = self.function.module.declare_intrinsic(f"llvm.{name}.{suffix}", fnty=signature)
+        return Value(self, self.builder.call(function, values))
+
+    def range(self, count: int, unroll: int = 1) -> Iterator[int | ir.Value]:
+        """A loop in the emitted code, or its body written out if it runs at most `unroll` times."""
+        if count <= unroll:
+            yield from range(count)
+            return
+        before, body = self.builder.block, self.function.append_basic_block()
+        self.builder.branch(body)
+        self.builder.position_at_end(body)
+        index = self.builder.phi(INTEGER)
+        index.add_incoming(INTEGER(0), before)
+        yield index
+        following, after = self.builder.add(index, INTEGER(1)), self.function.append_basic_block()
+        index.add_incoming(following, self.builder.block)
+        self.builder.cbranch(self.builder.icmp_signed("<", following, INTEGER(count)), body, after)
+        self.builder.position_at_end(after)
+
+    @contextmanager
+    def loop(self) -> Iterator[Loop]:
+        loop = Loop(self, self.function.append_basic_block())
+        top = self.function.append_basic_block()
+        self.builder.branch(top)
+        self.builder.position_at_end(top)
+        yield loop
+        self.builder.branch(top)
+        self.builder.position_at_end(loop.exit)
+
+
+@dataclass(frozen=True)
+class Loop:
+    code: Code
+    exit: ir.Block
+
+    def continue_while_any(self, test: Value) -> None:
+        rest = self.code.function.append_basic_block()
+        self.code.builder.cbranch(self.code.reduce("or", test).raw, rest, self.exit)
+        self.code.builder.position_at_end(rest)

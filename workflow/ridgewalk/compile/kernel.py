@@ -1,0 +1,69 @@
+"""Generic kernels, which numba compiles once for an installation, and their calls into a model's code."""
+
+import inspect
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from filelock import FileLock
+from llvmlite import ir
+from numba.core import event
+from numba.extending import intrinsic
+from platformdirs import user_cache_path
+
+from ridgewalk.sources import source_digest
+
+CACHE = Path(os.environ.get("RIDGEWALK_CACHE") or user_cache_path("ridgewalk"))
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile `function` on first use. It runs without the interpreter's lock, and cannot allocate."""
+    usual = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = _cache_folder(Path(inspect.getfile(function)))
+    try:
+        # Reference counts on every array passed would cost more than a small model's whole solve.
+        return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function)
+    finally:
+        numba.config.CACHE_DIR = usual
+
+
+@cache
+def _cache_folder(file: Path) -> str:
+    """numba's own check misses an edit to a callee in another file, so the folder is named by them all."""
+    return str(CACHE / f"{file.stem}-{source_digest(file)}")
+
+
+class _OneCompilerAtATime(event.Listener):
+    """Two processes that add to numba's index at once can leave it pointing at each other's code."""
+
+    lock = FileLock(CACHE / "lock")
+
+    def on_start(self, _: object) -> None:
+        self.lock.acquire()
+
+    def on_end(self, _: object) -> None:
+        self.lock.release()
+
+
+event.register("numba:compiler_lock", _OneCompilerAtATime())
+
+
+def _call(_: Any, address: Any, arrays: Any) -> Any:
+    """Call the emitted function at `address` with a tuple of arrays."""
+
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> Any:
+        pointers = [
+            context.make_array(kind)(context, builder, builder.extract_value(arguments[1], index)).data
+            for index, kind in enumerate(arrays)
+        ]
+        signature = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
+        builder.call(builder.inttoptr(arguments[0], signature.as_pointer()), pointers)
+        return context.get_dummy_value()
+
+    return numba.void(address, arrays), emit
+
+
+call: Callable[[int, tuple[Any, ...]], None] = intrinsic(_call)

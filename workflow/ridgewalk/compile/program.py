@@ -1,0 +1,101 @@
+"""Straight-line code that can be differentiated along a direction.
+
+Every operation gets a name, so the chain rule shares its work and expressions never swell. SymEngine
+supplies each operation's partial derivatives.
+"""
+
+from collections.abc import Iterable
+from enum import Flag, auto
+
+import symengine as se
+from symengine import Basic, Symbol
+
+ZERO = se.Integer(0)
+# Keeps the derivatives of x^n finite at x = 0, where a zero always multiplies them.
+TINY = se.RealDouble(1e-100)
+
+
+class Direction(Flag):
+    """Two directions in parameter space, which the machine code sweeps over all the parameters."""
+
+    NONE = 0
+    ACROSS = auto()  # a vector register's worth of parameters at once
+    DOWN = auto()  # one parameter at a time, for second derivatives
+
+
+class Program:
+    def __init__(self, varying: Iterable[Symbol]) -> None:
+        """`varying` are the arguments that arrive with derivatives."""
+        self.steps: dict[Symbol, Basic] = {}
+        self.seeds: dict[Symbol, tuple[Symbol, Direction]] = {s: (s, Direction.NONE) for s in varying}
+        self.directional: set[Symbol] = set()
+        self._names: dict[Basic, Basic] = {}
+        self._derivatives: dict[tuple[Basic, Direction], Basic] = {}
+
+    def name(self, expression: Basic) -> Basic:
+        """Add the steps that compute `expression`, and return the symbol or number that stands for it."""
+        expression = se.sympify(expression)
+        if not expression.args:
+            return expression
+        if expression not in self._names:
+            self._names[expression] = self._add_step(self._with_named_operands(expression))
+        return self._names[expression]
+
+    def derivative(self, expression: Basic, direction: Direction = Direction.ACROSS) -> Basic:
+        atom = self.name(expression)
+        if (atom, direction) not in self._derivatives:
+            self._derivatives[atom, direction] = self._differentiate(atom, direction)
+        return self._derivatives[atom, direction]
+
+    def _with_named_operands(self, expression: Basic) -> Basic:
+        if isinstance(expression, se.Piecewise):
+            return se.Piecewise(*((self.name(value), test) for value, test in branches(expression)))
+        return expression.func(*map(self.name, expression.args))
+
+    def _add_step(self, operation: Basic) -> Basic:
+        if not operation.args:
+            return operation
+        if operation not in self._names:
+            symbol = Symbol(f"step.{len(self.steps)}")
+            self.steps[symbol] = operation
+            self._names[operation] = symbol
+            if not self.directional.isdisjoint(operation.free_symbols):
+                self.directional.add(symbol)
+        return self._names[operation]
+
+    def _differentiate(self, atom: Basic, direction: Direction) -> Basic:
+        if atom in self.seeds:
+            argument, taken = self.seeds[atom]
+            seed = Symbol(f"{argument}.d{(taken | direction).value}")
+            self.seeds[seed] = (argument, taken | direction)
+            self.directional.add(seed)
+            return seed
+        if atom not in self.steps:
+            return ZERO
+        operation = self.steps[atom]
+        if isinstance(operation, se.Piecewise):
+            # Selecting, and not multiplying by 0, keeps a NaN in the other branch out of the result.
+            pieces = [(self.derivative(value, direction), test) for value, test in branches(operation)]
+            return ZERO if all(value == 0 for value, _ in pieces) else self.name(se.Piecewise(*pieces))
+        terms = [
+            self.name(_partial(operation, operand)) * change
+            for operand in sorted(operation.free_symbols, key=str)
+            if (change := self.derivative(operand, direction)) != 0
+        ]
+        return self.name(se.Add(*terms))
+
+
+def branches(piecewise: Basic) -> list[tuple[Basic, Basic]]:
+    return list(zip(piecewise.args[::2], piecewise.args[1::2], strict=True))
+
+
+def is_fractional_power(expression: Basic) -> bool:
+    return expression.is_Pow and expression.args[0] != se.E and not expression.args[1].is_Integer
+
+
+def _partial(operation: Basic, operand: Symbol) -> Basic:
+    if not is_fractional_power(operation):
+        return operation.diff(operand)
+    base, exponent = operation.args
+    through_base = exponent * (base + TINY) ** (exponent - 1) * base.diff(operand)
+    return through_base + operation * se.log(base + TINY) * exponent.diff(operand)

@@ -1,0 +1,1 @@
+"""The log posterior, its gradient and the Fisher information, from a solve."""

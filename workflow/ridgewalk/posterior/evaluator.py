@@ -1,0 +1,126 @@
+"""Evaluate the posterior from compiled code."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ridgewalk.compile.kernel import call, kernel
+from ridgewalk.compile.layout import FIRST
+from ridgewalk.solve.control import STEPS_LEFT, STEPS_TAKEN, TOO_MANY_STEPS
+from ridgewalk.solve.solver import Solver, has_failed, solve
+
+LIKELIHOOD, PRIOR = range(2)
+NATURAL_FUNCTION, PRIOR_FUNCTION, FIRST_PATTERN = range(3)
+SOLVES, OUT_OF_STEPS, STEPS, WORK, COUNTS = range(5)
+
+
+class Evaluator(NamedTuple):
+    """One thread's means of evaluation. It holds the results of its last one."""
+
+    solver: Solver
+    functions: np.ndarray  # addresses, a row an order
+    blocks: np.ndarray
+    records: np.ndarray
+    log_jacobian: float
+    padded: int  # the length of a row of derivatives
+    positions: np.ndarray
+    parameters: np.ndarray
+    scratch: np.ndarray
+    sums: np.ndarray  # for the likelihood, then the prior; see sums.py
+    costs: np.ndarray  # for each order, the work of a solve apart from its steps, and of a step
+    counts: np.ndarray  # so far: SOLVES, those that ran OUT_OF_STEPS, their STEPS and their WORK
+
+
+@kernel
+def evaluate(evaluator: Evaluator, position: np.ndarray, order: int) -> bool:
+    """Evaluate one point, and say whether its density and the derivatives asked for are finite."""
+    for a in range(len(position)):
+        evaluator.positions[a, 0] = position[a]
+    _evaluate_lanes(evaluator, order, 1)
+    sums = evaluator.sums
+    total = sums[LIKELIHOOD, 0, 0] + sums[PRIOR, 0, 0]
+    for a in range(len(position) if order else 0):
+        for part in range(2):
+            total += 0 * (sums[part, 0, FIRST + a] + sums[part, 1 + a, FIRST + a])
+    return np.isfinite(total)
+
+
+def densities(evaluator: Evaluator, positions: np.ndarray) -> np.ndarray:
+    """A row of log likelihood and log prior for each row of `positions`, solved a batch at a time."""
+    result = np.empty((len(positions), 2))
+    _evaluate_batches(evaluator, np.ascontiguousarray(positions, dtype=float), result)
+    return result
+
+
+@kernel
+def _evaluate_batches(evaluator: Evaluator, positions: np.ndarray, densities: np.ndarray) -> None:
+    width = evaluator.solver.width
+    for first in range(0, len(positions), width):
+        lanes = min(width, len(positions) - first)
+        for lane in range(lanes):
+            for a in range(positions.shape[1]):
+                evaluator.positions[a, lane] = positions[first + lane, a]
+        _evaluate_lanes(evaluator, 0, lanes)
+        for lane in range(lanes):
+            for part in range(2):
+                densities[first + lane, part] = evaluator.sums[part, 0, lane]
+
+
+@kernel
+def _evaluate_lanes(evaluator: Evaluator, order: int, lanes: int) -> None:
+    solver, functions, sums = evaluator.solver, evaluator.functions[order], evaluator.sums
+    parameters, scratch = evaluator.parameters, evaluator.scratch
+    sums[
+        :, : len(parameters) + 1 if order else 1, : FIRST + evaluator.padded if order == 1 else sums.shape[2]
+    ] = 0
+    call(functions[NATURAL_FUNCTION], (evaluator.positions, parameters))
+    call(functions[PRIOR_FUNCTION], (evaluator.positions, parameters, scratch, sums[PRIOR]))
+    for lane in range(solver.width):
+        if lane >= lanes or not np.isfinite(sums[PRIOR, 0, lane]):
+            sums[PRIOR, 0, lane] = -np.inf
+
+    solve(solver, parameters, sums[PRIOR, 0], order)
+    for block in range(len(evaluator.blocks)):
+        pattern, time, record = evaluator.blocks[block]
+        arrays = (solver.trajectory[time], parameters, evaluator.records[record], scratch, sums[LIKELIHOOD])
+        call(functions[FIRST_PATTERN + pattern], arrays)
+
+    for lane in range(lanes):
+        sums[LIKELIHOOD, 0, lane] += evaluator.log_jacobian
+        if has_failed(solver, lane) or not np.isfinite(sums[LIKELIHOOD, 0, lane]):
+            sums[LIKELIHOOD, 0, lane] = -np.inf
+        evaluator.counts[OUT_OF_STEPS] += solver.controls[STEPS_LEFT, lane] == TOO_MANY_STEPS
+        evaluator.counts[SOLVES] += 1
+        steps = int(solver.controls[STEPS_TAKEN, lane])
+        evaluator.counts[STEPS] += steps
+        evaluator.counts[WORK] += evaluator.costs[order, 0] + steps * evaluator.costs[order, 1]
+
+
+@kernel
+def read_gradient(sums: np.ndarray, likelihood: float, prior: float, gradient: np.ndarray) -> None:
+    """The readers take a weight for each part, which tempers the likelihood or damps the metric."""
+    for a in range(len(gradient)):
+        gradient[a] = likelihood * sums[LIKELIHOOD, 0, FIRST + a] + prior * sums[PRIOR, 0, FIRST + a]
+
+
+@kernel
+def read_metric(sums: np.ndarray, likelihood: float, prior: float, metric: np.ndarray) -> None:
+    for b in range(len(metric)):
+        for a in range(len(metric)):
+            metric[b, a] = (
+                likelihood * sums[LIKELIHOOD, 1 + b, FIRST + a] + prior * sums[PRIOR, 1 + b, FIRST + a]
+            )
+
+
+@kernel
+def read_metric_derivative(sums: np.ndarray, likelihood: float, prior: float, derivative: np.ndarray) -> None:
+    """`derivative[c, a, b]` is the derivative of the metric's entry (a, b) along parameter c."""
+    size = len(derivative)
+    padded = (sums.shape[2] - FIRST) // (size + 1)
+    for c in range(size):
+        second = FIRST + padded * (1 + c)
+        for a in range(size):
+            for b in range(a + 1):
+                from_data = sums[LIKELIHOOD, 1 + a, second + b] + sums[LIKELIHOOD, 1 + b, second + a]
+                from_prior = sums[PRIOR, 1 + a, second + b] + sums[PRIOR, 1 + b, second + a]
+                derivative[c, a, b] = derivative[c, b, a] = likelihood * from_data + prior * from_prior

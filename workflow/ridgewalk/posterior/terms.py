@@ -1,0 +1,124 @@
+"""The terms of the log posterior, as symbols: the prior, and one for each block of measurements.
+
+A term is a log density with differentials whose outer products are its share of the metric. Their
+derivatives then give the metric's.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import log
+
+import numpy as np
+import symengine as se
+from symengine import Basic, Symbol
+
+from ridgewalk.compile.emit import Argument
+from ridgewalk.compile.program import Program
+from ridgewalk.posterior import normal_noise
+from ridgewalk.posterior.coordinates import Chart, Coordinates
+from ridgewalk.problem import TIME, Model, Observable
+
+
+@dataclass(frozen=True)
+class Term:
+    program: Program
+    arguments: list[Argument]
+    log_density: Basic
+    information_rows: list[Basic]
+
+
+def positions(model: Model) -> list[Symbol]:
+    return [Symbol(f"{parameter.symbol}.position") for parameter in model.parameters]
+
+
+def prior_term(model: Model, chart: Chart) -> Term:
+    """A function of `(positions, parameters)`: the prior's density in the chart, with its Jacobian."""
+    coordinates, where = Coordinates(model.parameters, chart), positions(model)
+    symbols = [parameter.symbol for parameter in model.parameters]
+    program = Program([*where, *symbols])
+    tails = np.geomspace(1e-9, 0.5, 20)
+    probes = coordinates.prior_quantile(np.concatenate([tails, 1 - tails])[:, None])
+    spreads = coordinates.prior_spread()
+    density, rows, tests = se.Integer(0), [], []
+    for a, (parameter, coordinate) in enumerate(zip(model.parameters, coordinates.each, strict=True)):
+        own = parameter.prior.log_density(parameter.symbol) + coordinate.log_jacobian(where[a])
+        density += program.name(own)
+        low, high = map(float, parameter.prior.bounds)
+        tests += [parameter.symbol >= low] if np.isfinite(low) else []
+        tests += [parameter.symbol <= high] if np.isfinite(high) else []
+
+        # Chains take the constant everywhere: a curvature that fades in a tail would strand them there.
+        curvature = se.RealDouble(spreads[a] ** -2)
+        if chart == "declared":
+            exact = -own.xreplace({parameter.symbol: coordinate.natural(where[a], se)}).diff(where[a], 2)
+            if np.all(
+                se.Lambdify([where[a]], [exact], backend="lambda")(probes[:, a]) > 1e-9 * spreads[a] ** -2
+            ):
+                curvature = exact
+        rows.append(se.sqrt(program.name(curvature)) * program.derivative(where[a]))
+
+    for component in correlated_sets(model):
+        pivot = _correlation_factor(program, model, component)[-1][-1]
+        tests += [pivot > 0] if pivot.free_symbols else []
+    inside = se.Piecewise((density, se.And(*tests)), (-np.inf, True)) if tests else density
+    return Term(program, [Argument(where), Argument(symbols)], inside, rows)
+
+
+def measurement_term(model: Model, observed: Sequence[int]) -> Term:
+    """A function of `(states, parameters, record)`: the density of observables measured together."""
+    records = [Record(model, place) for place in range(len(observed))]
+    program, arguments = observation_program(model, records)
+    pairs = [(record, model.observables[index]) for record, index in zip(records, observed, strict=True)]
+    means = [program.name(record.mean(observable)) for record, observable in pairs]
+    sds = [program.name(record.sd(observable)) for record, observable in pairs]
+    factor = normal_noise.covariance_factor(program, sds, _correlation_factor(program, model, observed))
+    residuals = [record.value - mean for record, mean in zip(records, means, strict=True)]
+    density = normal_noise.log_density(program, residuals, factor)
+    return Term(program, arguments, density, normal_noise.information_rows(program, means, factor))
+
+
+class Record:
+    """The symbols for one row of the measurements: time, inputs, covariates and the transformed value."""
+
+    def __init__(self, model: Model, place: int = 0) -> None:
+        self._own = {s: Symbol(f"{s}.row{place}") for s in (TIME, *model.inputs, *model.covariates)}
+        self.value = Symbol(f"time.row{place}.value")
+        self.symbols = [*self._own.values(), self.value]
+
+    def formula(self, observable: Observable) -> Basic:
+        return observable.formula.xreplace(self._own)
+
+    def mean(self, observable: Observable) -> Basic:
+        formula = self.formula(observable)
+        if observable.transform == "none":
+            return formula
+        return se.log(formula) if observable.transform == "log" else se.log(formula) / log(10)
+
+    def sd(self, observable: Observable) -> Basic:
+        return observable.sd.xreplace(self._own)
+
+
+def observation_program(model: Model, records: Sequence[Record]) -> tuple[Program, list[Argument]]:
+    states = [state.symbol for state in model.states]
+    parameters = [parameter.symbol for parameter in model.parameters]
+    shared = Argument([symbol for record in records for symbol in record.symbols], shared=True)
+    return Program([*states, *parameters]), [Argument(states), Argument(parameters), shared]
+
+
+def correlated_sets(model: Model) -> list[list[int]]:
+    """The observables, split into the smallest sets whose noise is independent of the others'."""
+    sets = [{index} for index in range(len(model.observables))]
+    for correlation in model.correlations:
+        joined = [each for each in sets if each & {correlation.first, correlation.second}]
+        sets = [each for each in sets if each not in joined] + [set().union(*joined)]
+    return sorted(map(sorted, sets))
+
+
+def _correlation_factor(program: Program, model: Model, observed: Sequence[int]) -> normal_noise.Triangle:
+    place = {index: position for position, index in enumerate(observed)}
+    coefficients = {
+        (max(place[c.first], place[c.second]), min(place[c.first], place[c.second])): c.coefficient
+        for c in model.correlations
+        if c.first in place and c.second in place
+    }
+    return normal_noise.correlation_factor(program, len(observed), coefficients)

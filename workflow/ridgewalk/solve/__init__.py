@@ -1,0 +1,1 @@
+"""Integrate the model and its sensitivities."""

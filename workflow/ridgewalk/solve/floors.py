@@ -1,0 +1,100 @@
+"""Absolute tolerances that follow each state's own size, so that a model's units do not matter.
+
+A state's error is relative to its size down to its floor. A solve starts from a guess at the floors, and
+is repeated if the trajectory shows that one was too high.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import symengine as se
+
+from ridgewalk.compile.kernel import kernel
+from ridgewalk.problem import Model, Observable, State
+from ridgewalk.settings import SolverOptions
+from ridgewalk.solve.control import FLOORS, STEPS_LEFT
+
+DEPTH = 1e-6  # of a floor below the state's initial size
+DEPTH_IF_REGROWING = 1e-30
+LOWEST = 1e-280
+
+
+class Floors(NamedTuple):
+    fixed: float  # from the user's atol; 0 for automatic floors
+    depth: np.ndarray
+    relative: np.ndarray  # a row for each observable that needs its states to a relative accuracy
+
+
+def plan_floors(model: Model, options: SolverOptions) -> Floors:
+    symbols = [state.symbol for state in model.states]
+    constants = {parameter.symbol for parameter in model.parameters}
+    depth = [DEPTH_IF_REGROWING if _can_regrow(state, constants) else DEPTH for state in model.states]
+    relative = [
+        [symbol in (observable.formula.free_symbols | observable.sd.free_symbols) for symbol in symbols]
+        for observable in model.observables
+        if _magnifies_small_states(observable, set(symbols))
+    ]
+    return Floors(
+        fixed=options.atol / options.rtol if options.atol else 0.0,
+        depth=np.array(depth, dtype=float),
+        relative=np.array(relative, dtype=bool).reshape(len(relative), len(symbols)),
+    )
+
+
+def _can_regrow(state: State, constants: set[se.Symbol]) -> bool:
+    """Whether it is like a population, which returns from a trough at a time set by the trough's depth."""
+    return state.rate.xreplace({state.symbol: 0}) == 0 and bool(
+        state.rate.free_symbols - constants - {state.symbol}
+    )
+
+
+def _magnifies_small_states(observable: Observable, states: set[se.Symbol]) -> bool:
+    nonlinear = observable.formula.atoms(se.log, se.Pow)
+    return observable.transform != "none" or any(
+        part.free_symbols & states for part in (observable.sd, *nonlinear)
+    )
+
+
+@kernel
+def guess_floors(floors: Floors, initial: np.ndarray, controls: np.ndarray, lane: int) -> None:
+    """A state that starts at 0 borrows the size of the smallest one that does not."""
+    smallest = np.inf
+    for state in range(len(floors.depth)):
+        if initial[state, lane] != 0:
+            smallest = min(smallest, abs(initial[state, lane]))
+    borrowed = DEPTH * (smallest if smallest < np.inf else 1.0)
+    for state in range(len(floors.depth)):
+        own = floors.depth[state] * abs(initial[state, lane])
+        controls[FLOORS + state, lane] = floors.fixed or max(own or borrowed, LOWEST)
+
+
+@kernel
+def lower_floors(floors: Floors, trajectory: np.ndarray, controls: np.ndarray, lane: int) -> bool:
+    """Lower the floors that the trajectory shows to be too high, and say whether there were any."""
+    if floors.fixed or controls[STEPS_LEFT, lane] < 0:
+        return False
+    count, lowered = len(floors.depth), False
+    for state in range(count):
+        lowered |= _lower(controls, state, lane, 1e-3 * controls[FLOORS + count + state, lane])
+    for observable in range(len(floors.relative)):
+        smallest = np.inf
+        for time in range(len(trajectory)):
+            size = 0.0
+            for state in range(count):
+                if floors.relative[observable, state]:
+                    size = max(size, abs(trajectory[time, state, lane]))
+            if size > 0:
+                smallest = min(smallest, size)
+        for state in range(count):
+            if floors.relative[observable, state]:
+                lowered |= _lower(controls, state, lane, 10 * smallest)
+    return lowered
+
+
+@kernel
+def _lower(controls: np.ndarray, state: int, lane: int, highest: float) -> bool:
+    if highest == 0 or controls[FLOORS + state, lane] <= max(highest, LOWEST):
+        return False
+    # Well below, as a size that was under its floor is itself only a rough figure.
+    controls[FLOORS + state, lane] = max(DEPTH * highest, LOWEST)
+    return True
