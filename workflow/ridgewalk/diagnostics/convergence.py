@@ -1,0 +1,49 @@
+"""Rank-normalised R-hat and effective sample sizes (Vehtari et al. 2021).
+
+Draws are on the axes chain, draw and parameter.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+R_HAT_LIMIT = 1.01
+AXES = {"chain_axis": 0, "draw_axis": 1}
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """A value for each parameter."""
+
+    r_hat: np.ndarray
+    ess_bulk: np.ndarray
+    ess_tail: np.ndarray
+
+    @property
+    def ess(self) -> float:
+        return float(min(self.ess_bulk.min(), self.ess_tail.min()))
+
+    def meets(self, target: float) -> np.ndarray:
+        return (self.r_hat < R_HAT_LIMIT) & (np.minimum(self.ess_bulk, self.ess_tail) >= target)
+
+
+def assess(draws: np.ndarray) -> Convergence:
+    with np.errstate(all="ignore"):
+        r_hat = array_stats.rhat(draws, method="rank", **AXES)
+    return Convergence(
+        r_hat=np.where(_has_stuck_chain(draws) | np.isnan(r_hat), np.inf, r_hat),
+        ess_bulk=effective_size(draws, "bulk"),
+        ess_tail=effective_size(draws, "tail", prob=(0.05, 0.95)),
+    )
+
+
+def effective_size(draws: np.ndarray, method: str, **options: object) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        ess = array_stats.ess(draws, method=method, **AXES, **options)
+    # ArviZ gives a chain that never moves the full ESS.
+    return np.where(_has_stuck_chain(draws), 0.0, np.nan_to_num(ess))
+
+
+def _has_stuck_chain(draws: np.ndarray) -> np.ndarray:
+    return np.asarray((np.ptp(draws, axis=1) == 0).any(axis=0))

@@ -1,0 +1,1 @@
+"""A sampler is a metric with a dynamics."""

@@ -1,0 +1,34 @@
+"""Draw from a frozen kernel until the draws have converged or the budget ends."""
+
+from collections.abc import Callable
+
+from ridgewalk.diagnostics.convergence import assess, effective_size
+from ridgewalk.samplers.budget import Budget
+from ridgewalk.samplers.chains import Trace
+
+FIRST_DRAWS, GROWTH = 250, 0.25
+# Thinning starts at this many draws a chain, and keeps at least 4 for each effective one, up to a cap.
+THIN_FROM, DRAWS_AN_EFFECTIVE_ONE = 2000, 8
+
+
+def collect(budget: Budget, draw: Callable[[int, int], Trace], ess: int) -> tuple[Trace, bool]:
+    """Return the draws and whether they converged. `draw(count, thinning)` continues the chains.
+
+    The target decides only where to stop, so a run with a higher one begins with the very same draws.
+    """
+    before = budget.spent
+    trace = draw(FIRST_DRAWS, 1)
+    while True:
+        chains, count = trace.draws.shape[:2]
+        # The full assessment sorts every parameter's draws, so it waits until it might pass.
+        rough = effective_size(trace.draws, "mean").min()
+        budget.workers.announce(f"ESS {rough:.0f} of {ess}")
+        if rough >= 0.8 * ess and assess(trace.draws).meets(ess).all():
+            return trace, True
+        affordable = count * (1 - budget.spent) / (budget.spent - before)
+        if affordable < 4:
+            return trace, bool(assess(trace.draws).meets(ess).all())
+        if count >= THIN_FROM and chains * count > DRAWS_AN_EFFECTIVE_ONE * rough:
+            trace, count, affordable = trace.halved(), count // 2, affordable / 2
+        more = min(count * (GROWTH if rough > 200 else 1), affordable)
+        trace = trace.extended(draw(2 * int(more / 2) + (count % 2), trace.thinning))

@@ -1,0 +1,1 @@
+"""Dynamics: how a sampler moves under its metric."""

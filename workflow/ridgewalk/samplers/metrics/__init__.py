@@ -1,0 +1,1 @@
+"""Metrics: what a sampler takes the posterior's local shape to be."""

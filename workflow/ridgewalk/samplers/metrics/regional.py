@@ -1,0 +1,27 @@
+"""RAMA's metric: an inverse covariance for each region of the draws, so a piecewise estimate of G."""
+
+import numpy as np
+
+from ridgewalk.samplers.metrics.covariance import invert_definite, shrunk_covariance
+from ridgewalk.samplers.state import Atlas, make_atlas
+
+DRAWS_A_PARAMETER = 20  # that a region must hold
+
+
+def estimate(draws: np.ndarray, fallback: np.ndarray, regions: int) -> Atlas:
+    """Cut the draws in two across the widest direction of the widest part, until there are enough parts."""
+    scaled = (draws - draws.mean(axis=0)) / np.sqrt(np.diag(shrunk_covariance(draws, fallback)))
+    parts = [np.arange(len(draws))]
+    while len(parts) < regions:
+        divisible = [i for i, part in enumerate(parts) if len(part) >= 2 * DRAWS_A_PARAMETER * draws.shape[1]]
+        if not divisible:
+            break
+        part = parts.pop(max(divisible, key=lambda i: len(parts[i]) * scaled[parts[i]].var(axis=0).sum()))
+        centred = scaled[part] - scaled[part].mean(axis=0)
+        widest = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+        parts += np.array_split(part[np.argsort(centred @ widest)], 2)
+    covariances = np.array([shrunk_covariance(draws[part], fallback) for part in parts])
+    centres = np.array([draws[part].mean(axis=0) for part in parts])
+    return make_atlas(
+        np.array([len(part) for part in parts], dtype=float), centres, invert_definite(covariances)
+    )

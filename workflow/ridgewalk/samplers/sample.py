@@ -1,0 +1,86 @@
+"""Run any sampler on a problem, and lay its draws out as ArviZ does."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import xarray as xr
+
+from ridgewalk.compile.clock import cpu_seconds
+from ridgewalk.geometry.search import find_map, find_modes, start_near
+from ridgewalk.posterior.evaluator import OUT_OF_STEPS
+from ridgewalk.posterior.target import Target
+from ridgewalk.samplers.budget import Budget
+from ridgewalk.samplers.markov import run_chains
+from ridgewalk.samplers.result import Run
+from ridgewalk.samplers.starts import scatter
+from ridgewalk.samplers.state import Outcome
+from ridgewalk.samplers.warmup import initial_chains
+from ridgewalk.settings import SamplerOptions
+from ridgewalk.workers import Workers
+
+DEFAULT_ESS = 1000
+
+
+def sample(
+    workers: Workers,
+    target: Target,
+    options: SamplerOptions,
+    generator: np.random.Generator,
+    points: Mapping[str, np.ndarray],
+) -> xr.DataTree:
+    """`points` are the study's, on the natural scale. `generative`, if there is one, is one more start."""
+    started = cpu_seconds()
+    budget, ess = Budget(workers, options.max_solves), options.ess or DEFAULT_ESS
+    guesses = [points["generative"]] if "generative" in points else []
+    if options.start:
+        natural = (
+            find_map(workers, target, generator, guesses) if options.start == "map" else points[options.start]
+        )
+        positions = np.tile(start_near(target, natural), (options.chains, 1))
+    else:
+        positions = scatter(
+            workers, target, find_modes(workers, target, generator, guesses), options.chains, generator
+        )
+    run = run_chains(budget, target, options, initial_chains(options, positions, generator), ess)
+
+    tree = _lay_out(target, run)
+    tree.attrs.update(
+        metric=str(options.metric),
+        dynamics=str(options.dynamics),
+        ess_target=ess,
+        solves=workers.solves,
+        solves_out_of_steps=int(workers.counts[OUT_OF_STEPS]),
+        cpu_seconds=cpu_seconds() - started,
+    )
+    return tree
+
+
+def _lay_out(target: Target, run: Run) -> xr.DataTree:
+    trace, axes = run.trace, ("chain", "draw")
+    coordinates = {axis: np.arange(size) for axis, size in zip(axes, trace.draws.shape, strict=False)}
+    natural = target.coordinates.natural(trace.draws)
+    draws = {
+        parameter.name: (axes, natural[..., a], {"scale": parameter.scale})
+        for a, parameter in enumerate(target.problem.model.parameters)
+    }
+    statistics = {
+        "lp": trace.log_densities,
+        "acceptance_rate": trace.outcomes[..., Outcome.ACCEPTED] / trace.outcomes.sum(axis=-1),
+        "failed_solves": trace.outcomes[..., Outcome.FAILED_SOLVE],
+        "unsolved_steps": trace.outcomes[..., Outcome.UNSOLVED_STEP],
+        "irreversible_steps": trace.outcomes[..., Outcome.IRREVERSIBLE_STEP],
+    }
+    root = {
+        "converged": int(run.converged),
+        "thinning": trace.thinning,
+        "step_size": run.chains.step_size,
+        "path_steps": run.chains.sampler.steps,
+        "damping": run.chains.sampler.damping - 1,
+    }
+    return xr.DataTree.from_dict(
+        {
+            "/": xr.Dataset(attrs=root | run.findings),
+            "posterior": xr.Dataset(draws, coordinates),
+            "sample_stats": xr.Dataset({name: (axes, x) for name, x in statistics.items()}, coordinates),
+        }
+    )
