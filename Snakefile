@@ -1,0 +1,22 @@
+"""ridgewalk: data -> geometry at each point -> a run for each sampler -> diagnostics -> figures."""
+
+from snakemake.utils import min_version
+
+min_version("9.0")
+
+
+configfile: Path(workflow.snakefile).parent / "config.yaml"
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/data.smk"
+include: "workflow/rules/geometry.smk"
+include: "workflow/rules/posterior.smk"
+include: "workflow/rules/diagnostics.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        each_point(rules.geometry.output),
+        each_study(rules.diagnostics.output),

@@ -1,0 +1,2 @@
+# After Ctrl-C, the same command carries on.
+rerun-incomplete: true

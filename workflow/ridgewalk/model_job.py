@@ -1,0 +1,37 @@
+"""What the scripts that solve a model share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from ridgewalk import storage
+from ridgewalk.data import with_data
+from ridgewalk.errors import StudyError
+from ridgewalk.job import Job
+from ridgewalk.posterior.target import Target
+from ridgewalk.settings import SolverOptions
+from ridgewalk.study import load_study
+from ridgewalk.workers import Workers
+
+
+def load_target(job: Job) -> Target:
+    """The study's posterior, with the observations of the first input if the job has one."""
+    study = load_study(Path(job.settings["path"]))
+    if study.fingerprint != job.settings["fingerprint"]:
+        raise StudyError(f"{study.path} or one of its tables changed during the run. Run the command again.")
+    problem = with_data(study.problem, storage.read(job.inputs[0])) if job.inputs else study.problem
+    return Target(problem, SolverOptions(**job.settings["solver"]))
+
+
+def load_points(job: Job) -> dict[str, np.ndarray]:
+    return {name: np.array(values, dtype=float) for name, values in job.settings["points"].items()}
+
+
+@contextmanager
+def workers_for(job: Job) -> Iterator[Workers]:
+    label = f"{job.settings['study']} {job.outputs[0].stem}"
+    with tqdm(desc=label, unit=" solves", unit_scale=True, mininterval=2, delay=2) as progress:
+        yield Workers(job.threads, progress)

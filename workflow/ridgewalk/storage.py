@@ -1,0 +1,33 @@
+"""Read and write the NetCDF files that rules hand on."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+import xarray as xr
+
+from ridgewalk.errors import RidgewalkError
+
+FORMAT_VERSION = 1
+PACKAGES = ("ridgewalk", "numpy", "scipy", "numba", "llvmlite", "symengine", "xarray", "arviz-stats")
+
+
+def write(result: xr.Dataset | xr.DataTree, path: Path, provenance: Mapping[str, str | int]) -> None:
+    """The file appears whole or not at all."""
+    versions = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
+    result.attrs.update(format_version=FORMAT_VERSION, package_versions=versions, **provenance)
+    partial = path.with_name(f".{path.name}.partial")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    result.to_netcdf(partial, engine="netcdf4")
+    partial.replace(path)
+
+
+def read_tree(path: Path) -> xr.DataTree:
+    tree = xr.load_datatree(path, engine="netcdf4", decode_times=False, decode_timedelta=False)
+    if tree.attrs.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+        raise RidgewalkError(f"{path} was written by a newer ridgewalk. Upgrade to read it.")
+    return tree
+
+
+def read(path: Path) -> xr.Dataset:
+    return read_tree(path).to_dataset()

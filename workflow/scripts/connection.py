@@ -1,0 +1,15 @@
+"""Compute the metric's derivatives and the Christoffel symbols at one point."""
+
+from ridgewalk import storage
+from ridgewalk.geometry.local import connection_at
+from ridgewalk.job import Job, run
+from ridgewalk.model_job import load_target
+
+
+def main(job: Job) -> None:
+    target, geometry = load_target(job), storage.read(job.inputs[1])
+    connection = connection_at(target.problem, target.options, geometry["value"].to_numpy())
+    job.save(connection.assign_attrs(point=geometry.attrs["point"]))
+
+
+run(main)

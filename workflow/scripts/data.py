@@ -1,0 +1,19 @@
+"""Read a study's observations, or simulate them from its values."""
+
+from ridgewalk.data import simulate, to_dataset
+from ridgewalk.geometry.local import precise
+from ridgewalk.job import Job, run
+from ridgewalk.model_job import load_points, load_target
+from ridgewalk.seeds import generator_for
+
+
+def main(job: Job) -> None:
+    target = load_target(job)
+    problem = target.problem
+    if job.settings["simulated"]:
+        generator = generator_for(job.settings["seed"], "data")
+        problem = simulate(problem, precise(target.options), load_points(job)["generative"], generator)
+    job.save(to_dataset(problem).assign_attrs(simulated=int(job.settings["simulated"])))
+
+
+run(main)
