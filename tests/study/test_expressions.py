@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ridgewalk.errors import StudyError
+from ridgewalk.study import limits
 from ridgewalk.study.algebra import FUNCTIONS, UNARY, Builder
 from ridgewalk.study.expressions import parse
 from ridgewalk.study.symbolic import as_function, parts
@@ -139,6 +140,12 @@ def test_cycles_are_named(refusal):
 def test_definitions_cannot_expand_without_bound(refusal, step):
     definitions = {"d0": "3*x"} | {f"d{n + 1}": step.format(f"d{n}") for n in range(150)}
     assert "definitions.d" in refusal("d150", definitions=definitions)
+
+
+def test_definitions_count_towards_the_size_of_the_model(refusal, monkeypatch):
+    monkeypatch.setattr(limits, "MODEL_SIZE", 1000)
+    definitions = {"d0": "x"} | {f"d{n + 1}": f"d{n} + sin({n}*x)" for n in range(100)}
+    assert "the model passes the limit" in refusal("d100", definitions=definitions)
 
 
 def _binary(left, sign, right):

@@ -107,6 +107,7 @@ def test_a_switch_replaces_the_time(load):
         "piecewise(1 - cos(x - k), x > k, 0)",
         "piecewise(0, x == 0, x*log(x))",
         "(x - k)*(x > k)",
+        "x^2/abs(x) + x/max(x + k, 1e-12)",
         "piecewise(u - k, u > k, 0)",
         "piecewise(0, x < 1, (x - 1)/2, x < 3, 1)",
         "piecewise(x, x < 1, 1)*piecewise(2, time > t0, 1, time > 1, 0)",
@@ -130,6 +131,7 @@ def test_continuous_rates_keep_their_comparisons(load, rate):
         "piecewise(1, abs(x - 3) < 1e-4, 0)",
         "piecewise(1, 3 < x < 3.0001, 0)",
         "piecewise(1, u > k, 0)",
+        "-k*x/abs(x)",
         "piecewise(1, sin(k*time) > 0.9, 0)",
         "piecewise(1, (time - t0)^2 < 1e-8, 0)",
         "max(0, piecewise(2, x > time, 1))",
@@ -145,6 +147,11 @@ def test_jumps_at_moving_times_are_refused(refusal, rate):
 def test_an_instant_and_endless_switching_are_refused(refusal):
     assert "an instant only" in refusal("piecewise(1, time == 5, 0)")
     assert "limit" in refusal("piecewise(1, sin(1e7*time) > 0, 0)")
+
+
+def test_a_branch_that_divides_by_zero_is_refused(refusal):
+    assert "no real value" in refusal("piecewise(1, k/(time < 2) > 1, 0)")
+    assert "no real value" in refusal("abs((k == t0)^abs(time))")
 
 
 def test_observables_keep_their_comparisons(load):

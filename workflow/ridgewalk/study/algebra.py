@@ -41,6 +41,7 @@ RELATIONS = {
 }
 EXACT_BITS = 53
 MOST_ARGUMENTS = 100  # of min and max, whose size is the square of their number
+MODEL_TOO_LARGE = f"written out, the model passes the limit of {limits.MODEL_SIZE:,} terms; simplify it"
 OUT_OF_RANGE = "a number in it is too large or too small for floating point; rescale it"
 
 
@@ -86,6 +87,7 @@ class Builder:
     def __init__(self, scope: Mapping[str, Basic]) -> None:
         self.scope = scope
         self._measures: dict[Basic, tuple[int, int]] = {}
+        self._terms = 0  # of all that is built, a shared part counting once
 
     def value(self, tree: Tree) -> Basic:
         """A condition counts as 1 or 0, as in k*(time > 5)."""
@@ -112,6 +114,9 @@ class Builder:
             if expression.is_Number and not _in_range(expression):
                 raise Fault(OUT_OF_RANGE)
             inner = [self.measure(part) for part in expression.args]
+            self._terms += len(inner)
+            if self._terms > limits.MODEL_SIZE:
+                raise Fault(MODEL_TOO_LARGE)
             self._measures[expression] = (
                 1 + sum(size for size, _ in inner),
                 1 + max((depth for _, depth in inner), default=0),

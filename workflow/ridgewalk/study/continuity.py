@@ -39,17 +39,20 @@ def check_continuity(model: Model, experiment: Experiment, comparisons: Collecti
 
 
 def _suspects(rate: Basic) -> list[Basic]:
-    """The comparisons of each Piecewise that is not an abs, min or max."""
+    """The comparisons of each Piecewise, save min, max and an abs that does not divide, as in x/abs(x)."""
+    pieces = parts(rate)
+    divisors = {p.args[0] for p in pieces if p.is_Pow and p.args[1].is_Number and p.args[1].is_negative}
     found: dict[Basic, None] = {}
-    for part in parts(rate):
-        if isinstance(part, Piecewise):
-            values = part.args[::2]
-            if part == absolute(values[-1]) or (
-                len(values) <= 100 and part in (minimum(*values), maximum(*values))
-            ):
-                continue
-            for condition in part.args[1::2]:
-                found |= dict.fromkeys(filter(is_comparison, parts(condition, stop=is_comparison)))
+    for part in pieces:
+        if not isinstance(part, Piecewise):
+            continue
+        values = part.args[::2]
+        if part == absolute(values[-1]) and part not in divisors:
+            continue
+        if len(values) <= 100 and part in (minimum(*values), maximum(*values)):
+            continue
+        for condition in part.args[1::2]:
+            found |= dict.fromkeys(filter(is_comparison, parts(condition, stop=is_comparison)))
     return list(found)
 
 

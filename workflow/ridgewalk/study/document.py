@@ -32,6 +32,8 @@ class Document:
         return StudyError(f"{self.path}{line}{', ' * bool(place)}{key_path(place)}: {fault}")
 
     def _parse(self, text: str) -> Any:
+        if max(text.count(","), text.count("\n")) > limits.YAML_ITEMS:  # parsing that many takes seconds
+            raise Fault(f"{self.path}: longer than the limit of {limits.YAML_ITEMS:,} items or lines")
         yaml = YAML(typ="safe", pure=True)
         yaml.max_depth = limits.YAML_DEPTH
         try:

@@ -9,7 +9,7 @@ from symengine import Basic, Symbol
 
 from ridgewalk.problem import TIME, Correlation, Model, Observable, Parameter, State
 from ridgewalk.study import limits
-from ridgewalk.study.algebra import FUNCTIONS, Builder, number
+from ridgewalk.study.algebra import FUNCTIONS, MODEL_TOO_LARGE, Builder, number
 from ridgewalk.study.expressions import names_in, parse
 from ridgewalk.study.faults import Fault, Place, at, quote, suggest
 from ridgewalk.study.schema import StudySpec
@@ -87,7 +87,7 @@ class Equations:
                 expression = (start if place[-1] == "initial" else builder).value(self.trees[place])
                 size += builder.measure(expression)[0]
                 if size > limits.MODEL_SIZE:
-                    raise Fault(f"written out, the model passes the limit of {limits.MODEL_SIZE:,} terms")
+                    raise Fault(MODEL_TOO_LARGE)
             return expression
 
         states = tuple(

@@ -1,9 +1,10 @@
 """Make the branches in a model's rates safe to integrate: find when each is taken, or refuse it."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from symengine import Add, And, Basic, Eq, Lt, Mul, Not, Or, Piecewise, Rational, Symbol
+from symengine import Add, And, Basic, Eq, Lt, Mul, Not, Or, Piecewise, Rational, RealDouble, Symbol
 from symengine.lib.symengine_wrapper import Equality, Unequality
 
 from ridgewalk.problem import MIDPOINT, TIME, Experiment, Input, Model, Switch
@@ -171,9 +172,17 @@ def _spell_out(comparison: Basic, branching: Basic) -> Basic:
     cases: list[Basic] = []
     earlier: list[Basic] = []
     for value, condition in zip(branching.args[::2], branching.args[1::2], strict=True):
-        cases.append(And(*earlier, condition, comparison.xreplace({branching: value})))
+        cases.append(And(*earlier, condition, _in_branch(comparison, branching, value)))
         earlier.append(Not(condition))
     return Or(*cases)
+
+
+def _in_branch(comparison: Basic, branching: Basic, value: Basic) -> Basic:
+    with suppress(RuntimeError):  # SymEngine's answer to comparing with 1/0 or a complex number
+        case = comparison.xreplace({branching: value})
+        if all(isinstance(part, Rational | RealDouble) for part in parts(case) if part.is_Number):
+            return case
+    raise Fault(f"{quote(comparison)} has no real value where a branch in it gives {quote(value)}; mend that")
 
 
 def _interpolate(entry: Input, times: np.ndarray) -> np.ndarray:

@@ -6,6 +6,8 @@ import numpy as np
 from symengine import And, Basic, Lambdify, Le, Lt, Piecewise, Symbol, sympify
 from symengine.lib.symengine_wrapper import Boolean, Relational
 
+from ridgewalk.study.faults import Fault, quote
+
 type Function = Callable[[Mapping[Symbol, np.ndarray]], np.ndarray]
 
 
@@ -55,7 +57,10 @@ def parts(expression: Basic, stop: Callable[[Basic], bool] = lambda _: False) ->
 def as_function(expression: Basic) -> Function:
     """A function of arrays by symbol, which broadcast against each other."""
     symbols = list(expression.free_symbols) or [Symbol("unused.argument")]
-    compiled = Lambdify(symbols, [sympify(expression)], backend="lambda", cse=False)
+    try:
+        compiled = Lambdify(symbols, [sympify(expression)], backend="lambda", cse=False)
+    except RuntimeError:  # it holds a complex number or infinity
+        raise Fault(f"{quote(expression)} has no real value; check what each branch in it gives") from None
 
     def function(values: Mapping[Symbol, np.ndarray]) -> np.ndarray:
         shape = np.broadcast_shapes(*(np.shape(value) for value in values.values()))
