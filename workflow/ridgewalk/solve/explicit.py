@@ -5,38 +5,21 @@ on its neighbours. Sensitivities take the states' steps, and the first-order one
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import add
 
 import numpy as np
 from llvmlite import ir
-from scipy.integrate import RK45
 
 from ridgewalk.compile.code import Code, Memory, Value
 from ridgewalk.compile.layout import CHUNK, FIRST, Layout
 from ridgewalk.solve import control
+from ridgewalk.solve.tableau import TSITOURAS
 
 SAFETY, LEAST_FACTOR, GREATEST_FACTOR = 0.9, 0.1, 10.0
 # Up to this many vectors, the stages are written out and stay in registers or on the stack.
 SMALL_SYSTEM = 24
-
-
-@dataclass(frozen=True)
-class Tableau:
-    """An embedded pair whose last stage is the solution, and so the first stage of the next step."""
-
-    nodes: Sequence[float]
-    rows: Sequence[Sequence[float]]
-    error: Sequence[float]
-
-
-DORMAND_PRINCE = Tableau(
-    nodes=[*RK45.C[1:], 1.0],
-    rows=[*(row[:stage] for stage, row in enumerate(RK45.A) if stage), RK45.B],
-    error=RK45.E,
-)
-WORK_ARRAYS = len(DORMAND_PRINCE.error) + 2
+WORK_ARRAYS = len(TSITOURAS.error) + 2
 
 
 def emit_advance(module: ir.Module, rates: ir.Function, states: int, layout: Layout, order: int) -> None:
@@ -45,7 +28,7 @@ def emit_advance(module: ir.Module, rates: ir.Function, states: int, layout: Lay
 
 
 class _Integrator:
-    tableau = DORMAND_PRINCE
+    tableau = TSITOURAS
 
     def __init__(self, code: Code, rates: ir.Function, count: int, layout: Layout, order: int) -> None:
         self.code, self.rates, self.count, self.layout, self.order = code, rates, count, layout, order
