@@ -14,16 +14,16 @@ ROOT = HERE.parents[1]
 CMDSTAN = "cmdstan=2.39"
 
 
-def timed_once(folder: Path, build: Callable[[], object]) -> float:
-    """The wall seconds that `build` took to fill `folder`, now or on an earlier run."""
+def timed_once(folder: Path, build: Callable[[], float | None]) -> float:
+    """The wall seconds that `build` took to fill `folder`, now or earlier, less any that it returns."""
     record = folder / "seconds.txt"
     if not record.exists():
         # Without its record the folder is the remains of an interrupted build.
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         began = time.perf_counter()
-        build()
-        record.write_text(f"{time.perf_counter() - began:.1f}\n")
+        excluded = build() or 0
+        record.write_text(f"{time.perf_counter() - began - excluded:.1f}\n")
     return float(record.read_text())
 
 

@@ -56,10 +56,13 @@ def call_worker(work: Path, tool: str, problem: Problem, *arguments: object) -> 
 def set_up(work: Path, tool: str, problem: Problem) -> dict:
     folder = work / tool / "environment"
     seconds = {"install_seconds": timed_once(folder, partial(install, tool, folder))}
-    if tool != "ridgewalk":
-        build = partial(call_worker, work, tool, problem)
-        seconds["compile_seconds"] = timed_once(work / tool / problem.name, build)
-    return seconds
+    if tool == "ridgewalk":
+        # Nearly all of its compilation is once an installation, not once a model.
+        folder = work / tool / "first_run"
+        build = partial(run_ridgewalk.first_run, work / f"{problem.name}.yaml", folder)
+    else:
+        folder, build = work / tool / problem.name, partial(call_worker, work, tool, problem)
+    return seconds | {"compile_seconds": timed_once(folder, build)}
 
 
 def measure(options: argparse.Namespace, tool: str, problem: Problem, seed: int) -> dict:
