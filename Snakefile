@@ -13,6 +13,7 @@ include: "workflow/rules/data.smk"
 include: "workflow/rules/geometry.smk"
 include: "workflow/rules/posterior.smk"
 include: "workflow/rules/diagnostics.smk"
+include: "workflow/rules/figures.smk"
 
 
 rule all:
@@ -20,3 +21,4 @@ rule all:
     input:
         each_point(rules.geometry.output),
         each_study(rules.diagnostics.output),
+        [study_figures(study) for study in STUDIES.values()],

@@ -1,0 +1,1 @@
+"""Figures, drawn from the results' files alone: nothing here imports the engine."""

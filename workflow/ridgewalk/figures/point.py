@@ -1,0 +1,35 @@
+"""What the figures of a point's geometry share."""
+
+import numpy as np
+import xarray as xr
+
+from ridgewalk.figures.style import coordinate_label, folded, time_label
+
+
+def point_name(geometry: xr.Dataset) -> str:
+    point = geometry.attrs["point"]
+    return {"map": "MAP", "generative": "generative values"}.get(point, point)
+
+
+def heading(geometry: xr.Dataset, subject: str) -> str:
+    article = "the " if geometry.attrs["point"] in ("map", "generative") else ""
+    return f"{geometry.attrs['study']}: {subject} at {article}{point_name(geometry)}"
+
+
+def parameter_labels(geometry: xr.Dataset) -> list[str]:
+    return list(map(coordinate_label, geometry["parameter"].to_numpy(), geometry["scale"].to_numpy()))
+
+
+def follows_time(data: xr.Dataset, geometry: xr.Dataset) -> bool:
+    moves = geometry.sizes["state"] > 0 and geometry.sizes["time"] > 1
+    return bool(moves or np.ptp(data["time"].to_numpy()) > 0)
+
+
+def abscissa(data: xr.Dataset, geometry: xr.Dataset) -> tuple[np.ndarray, str]:
+    """What to plot each measurement against: time, or else a column of the data, or else its number."""
+    if follows_time(data, geometry):
+        return data["time"].to_numpy(), time_label(geometry.attrs["time_unit"])
+    for name, column in data.data_vars.items():
+        if name not in ("value", "group") and np.ptp(column.to_numpy()) > 0:
+            return column.to_numpy(), folded(str(name))
+    return np.arange(1, data.sizes["measurement"] + 1), "measurement"

@@ -1,0 +1,16 @@
+"""Draw the Fisher information, and what follows from it, at all the points side by side."""
+
+from functools import partial
+
+from ridgewalk import storage
+from ridgewalk.figures.information import SUBJECTS, side_by_side
+from ridgewalk.figures.page import save_each
+from ridgewalk.job import Job, run
+
+
+def main(job: Job) -> None:
+    geometries = [storage.read(path) for path in job.inputs]
+    save_each({kind: partial(side_by_side, kind, geometries) for kind in SUBJECTS}, job.outputs)
+
+
+run(main)
