@@ -18,8 +18,8 @@ NAMED_PAIRS: dict[str, tuple[MetricName, DynamicsName]] = {
     "hmc": ("identity", "hamiltonian"),
     "rmhmc": ("fisher", "hamiltonian"),
 }
-BUILT_IN_SAMPLERS = (*NAMED_PAIRS,)
-DEFAULT_SAMPLER = "smmala"
+BUILT_IN_SAMPLERS = (*NAMED_PAIRS, "smc", "auto")
+DEFAULT_SAMPLER = "auto"
 
 
 class Strict(BaseModel):
@@ -27,17 +27,17 @@ class Strict(BaseModel):
 
 
 class SolverOptions(Strict):
-    rtol: float = Field(1e-6, ge=1e-13, le=1e-2)
-    atol: float | None = Field(None, gt=0)
-    max_steps: int = Field(100_000, ge=10, le=10**9)
+    rtol: float = Field(default=1e-6, ge=1e-13, le=1e-2)
+    atol: float | None = Field(default=None, gt=0)
+    max_steps: int = Field(default=100_000, ge=10, le=10**9)
 
 
 class SamplingOptions(Strict):
     """What every sampler takes."""
 
-    chains: int = Field(4, ge=2, le=64)
-    ess: int | None = Field(None, ge=10, le=10**6)
-    max_solves: int | None = Field(None, ge=1000)
+    chains: int = Field(default=4, ge=2, le=64)
+    ess: int | None = Field(default=None, ge=10, le=10**6)
+    max_solves: int | None = Field(default=None, ge=1000)
 
 
 class SamplerOptions(SamplingOptions):
@@ -46,12 +46,12 @@ class SamplerOptions(SamplingOptions):
     metric: MetricName | None = None
     dynamics: DynamicsName | None = None
     start: str | None = None  # a point of the study; by default the modes that a search finds
-    warmup: int | None = Field(None, ge=20, le=10**6)
+    warmup: int | None = Field(default=None, ge=20, le=10**6)
     anneal: bool = False
-    step_size: float | None = Field(None, gt=0)
-    steps: int | None = Field(None, ge=1, le=1000)
-    damping: float | None = Field(None, ge=0)
-    regions: int = Field(8, ge=1, le=64)
+    step_size: float | None = Field(default=None, gt=0)
+    steps: int | None = Field(default=None, ge=1, le=1000)
+    damping: float | None = Field(default=None, ge=0)
+    regions: int = Field(default=8, ge=1, le=64)
 
     @model_validator(mode="after")
     def _check_pair(self) -> Self:

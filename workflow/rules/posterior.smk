@@ -11,3 +11,17 @@ rule posterior:
     threads: 4
     shell:
         RUN
+
+
+rule reference:
+    """Quantiles by importance sampling, against which the samplers' tails are judged."""
+    input:
+        rules.data.output,
+    output:
+        STUDY / "reference.nc",
+    log:
+        LOGS / "reference.log",
+    params:
+        settings=settings("reference", lambda study, wildcards: model(study, "generative")),
+    shell:
+        RUN

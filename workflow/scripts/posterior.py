@@ -11,8 +11,7 @@ def main(job: Job) -> None:
     name, options = job.settings["sampler"], SamplerOptions(**job.settings["options"])
     with workers_for(job) as workers:
         generator = generator_for(job.settings["seed"], f"sampler {name}")
-        result = sample(workers, load_target(job), options, generator, load_points(job))
-    result.attrs["sampler"] = name
+        result = sample(workers, load_target(job), name, options, generator, load_points(job))
     job.save(result)
     if not result.attrs["converged"]:
         log.warning(

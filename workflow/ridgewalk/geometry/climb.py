@@ -74,7 +74,8 @@ def _climb(
             break
         solve(factor, free_gradient, move)
         promised = dot(move, free_gradient) / 2
-        if not promised > gain:
+        # Under heavy damping a small promise says little.
+        if not promised > (gain if damping <= 1 else 1e-4 * gain):
             break
         for a in range(len(position)):
             trial[a] = min(max(position[a] + move[a], bounds[0, a]), bounds[1, a])

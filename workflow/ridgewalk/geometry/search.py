@@ -24,7 +24,7 @@ def find_modes(
 ) -> list[Mode]:
     """The distinct modes that matter, the heaviest first. `guesses` are more starts, on the natural scale.
 
-    The search doubles while a mode that matters has been reached only rarely, as that suggests others
+    The search doubles while modes that matter have been reached only rarely, as that suggests others
     not yet reached.
     """
     workers.announce("searching for modes")
@@ -37,7 +37,9 @@ def find_modes(
         tried += count
         found += _climb_all(workers, posterior, _choose_starts(workers, batches, generator, count), 1e-3)
         modes, visits = _distinct(found)
-        if (modes and min(visits) >= ENOUGH_VISITS) or tried >= MOST_STARTS or workers.work > limit:
+        rare = sum(count for count in visits if count < ENOUGH_VISITS)
+        settled = modes and visits[0] >= ENOUGH_VISITS and rare <= 0.1 * sum(visits)
+        if settled or tried >= MOST_STARTS or workers.work > limit:
             break
     if not modes:
         target.of_order(1).at(target.coordinates.draw_prior(generator, 1)[0])  # raises the cause

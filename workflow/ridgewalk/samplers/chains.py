@@ -8,8 +8,8 @@ import numpy as np
 from ridgewalk.errors import SolveError
 from ridgewalk.posterior.evaluator import Evaluator
 from ridgewalk.posterior.posterior import Posterior
-from ridgewalk.samplers.state import Outcome, Sampler, make_space
-from ridgewalk.samplers.step import SUM_OF_LOG_STEPS, Block, run_block, stand_at
+from ridgewalk.samplers.state import Sampler, make_space
+from ridgewalk.samplers.step import SUM_OF_LOG_STEPS, Block, empty_block, run_block, stand_at
 from ridgewalk.workers import Workers
 
 # A kernel hands control back after about a second's work, for progress and interrupts.
@@ -64,6 +64,7 @@ class Advance:
     chains: Chains
     trace: Trace
     jumps: np.ndarray  # the mean squared move of each parameter in one iteration
+    work: int
 
 
 def advance(
@@ -75,18 +76,8 @@ def advance(
     acceptance: float = 0.0,
 ) -> Advance:
     """Take `draws` x `thinning` steps, tuning the step size for the rate `acceptance` unless that is 0."""
-    size, total = chains.positions.shape[1], draws * thinning
-    blocks = [
-        Block(
-            position=position.copy(),
-            adaptation=np.array([np.log(chains.step_size), 0]),
-            draws=np.empty((draws, size)),
-            log_densities=np.empty(draws),
-            outcomes=np.zeros((draws, len(Outcome)), dtype=np.int64),
-            jumps=np.zeros(size),
-        )
-        for position in chains.positions
-    ]
+    total, work = draws * thinning, workers.work
+    blocks = [empty_block(position, chains.step_size, draws) for position in chains.positions]
     states = [(block, generator, 0) for block, generator in zip(blocks, chains.generators, strict=True)]
     task = partial(_run, chains.sampler, posterior.order, thinning, acceptance)
     while any(done < total for _, _, done in states):
@@ -102,7 +93,7 @@ def advance(
     generators = tuple(generator for _, generator, _ in states)
     moved = replace(chains, step_size=step_size, positions=stacked.position, generators=generators)
     trace = Trace(stacked.draws, stacked.log_densities, stacked.outcomes, thinning)
-    return Advance(moved, trace, stacked.jumps.mean(axis=0) / total)
+    return Advance(moved, trace, stacked.jumps.mean(axis=0) / total, workers.work - work)
 
 
 type _State = tuple[Block, np.random.Generator, int]

@@ -7,11 +7,13 @@ from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Trace
 
 FIRST_DRAWS, GROWTH = 250, 0.25
-# Thinning starts at this many draws a chain, and keeps at least 4 for each effective one, up to a cap.
+# Thinning starts at this many draws a chain, and keeps about 4 or more for each effective one.
 THIN_FROM, DRAWS_AN_EFFECTIVE_ONE = 2000, 8
 
 
-def collect(budget: Budget, draw: Callable[[int, int], Trace], ess: int) -> tuple[Trace, bool]:
+def collect(
+    budget: Budget, draw: Callable[[int, int], Trace], ess: int, give_up: Callable[[], bool] | None = None
+) -> tuple[Trace, bool]:
     """Return the draws and whether they converged. `draw(count, thinning)` continues the chains.
 
     The target decides only where to stop, so a run with a higher one begins with the very same draws.
@@ -25,10 +27,13 @@ def collect(budget: Budget, draw: Callable[[int, int], Trace], ess: int) -> tupl
         budget.workers.announce(f"ESS {rough:.0f} of {ess}")
         if rough >= 0.8 * ess and assess(trace.draws).meets(ess).all():
             return trace, True
+        if give_up and give_up():
+            return trace, False
         affordable = count * (1 - budget.spent) / (budget.spent - before)
         if affordable < 4:
             return trace, bool(assess(trace.draws).meets(ess).all())
         if count >= THIN_FROM and chains * count > DRAWS_AN_EFFECTIVE_ONE * rough:
             trace, count, affordable = trace.halved(), count // 2, affordable / 2
-        more = min(count * (GROWTH if rough > 200 else 1), affordable)
+        # Each look costs as much as a few solves for every draw kept, so early looks are far apart.
+        more = min(count * (GROWTH if rough > 800 or trace.thinning > 1 else 1), affordable)
         trace = trace.extended(draw(2 * int(more / 2) + (count % 2), trace.thinning))

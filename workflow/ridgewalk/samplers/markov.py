@@ -1,13 +1,43 @@
 """Run a metric with a dynamics: warm up, then draw."""
 
+from collections.abc import Mapping
+
+import numpy as np
+
+from ridgewalk.geometry.search import find_map, find_modes, start_near
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Chains, Trace, advance
 from ridgewalk.samplers.collect import collect
+from ridgewalk.samplers.learned.learn import from_modes, learn
 from ridgewalk.samplers.result import Run
+from ridgewalk.samplers.starts import scatter
 from ridgewalk.samplers.state import order_needed
-from ridgewalk.samplers.warmup import WarmUp
+from ridgewalk.samplers.warmup import WarmUp, initial_chains
 from ridgewalk.settings import SamplerOptions
+
+
+def start_chains(
+    budget: Budget,
+    target: Target,
+    options: SamplerOptions,
+    generator: np.random.Generator,
+    points: Mapping[str, np.ndarray],
+) -> Chains:
+    workers, atlas = budget.workers, None
+    guesses = [points["generative"]] if "generative" in points else []
+    if options.metric == "learned" or not options.start:
+        modes = find_modes(workers, target, generator, guesses)
+    if options.metric == "learned":
+        atlas = learn(budget, target, from_modes(modes), generator)[0].atlas
+    if options.start:
+        natural = (
+            find_map(workers, target, generator, guesses) if options.start == "map" else points[options.start]
+        )
+        positions = np.tile(start_near(target, natural), (options.chains, 1))
+    else:
+        positions = scatter(workers, target, modes, options.chains, generator)
+    return initial_chains(options, positions, generator, atlas)
 
 
 def run_chains(budget: Budget, target: Target, options: SamplerOptions, chains: Chains, ess: int) -> Run:

@@ -6,47 +6,47 @@ import numpy as np
 import xarray as xr
 
 from ridgewalk.compile.clock import cpu_seconds
-from ridgewalk.geometry.search import find_map, find_modes, start_near
+from ridgewalk.geometry.search import find_modes
 from ridgewalk.posterior.evaluator import OUT_OF_STEPS
 from ridgewalk.posterior.target import Target
+from ridgewalk.samplers.auto import run_auto
 from ridgewalk.samplers.budget import Budget
-from ridgewalk.samplers.markov import run_chains
+from ridgewalk.samplers.markov import run_chains, start_chains
 from ridgewalk.samplers.result import Run
-from ridgewalk.samplers.starts import scatter
+from ridgewalk.samplers.smc.run import run_smc
 from ridgewalk.samplers.state import Outcome
-from ridgewalk.samplers.warmup import initial_chains
 from ridgewalk.settings import SamplerOptions
 from ridgewalk.workers import Workers
 
-DEFAULT_ESS = 1000
+DEFAULT_ESS = {"auto": 4000}
 
 
 def sample(
     workers: Workers,
     target: Target,
+    name: str,
     options: SamplerOptions,
     generator: np.random.Generator,
     points: Mapping[str, np.ndarray],
 ) -> xr.DataTree:
     """`points` are the study's, on the natural scale. `generative`, if there is one, is one more start."""
     started = cpu_seconds()
-    budget, ess = Budget(workers, options.max_solves), options.ess or DEFAULT_ESS
+    budget, ess = Budget(workers, options.max_solves), options.ess or DEFAULT_ESS.get(name, 1000)
     guesses = [points["generative"]] if "generative" in points else []
-    if options.start:
-        natural = (
-            find_map(workers, target, generator, guesses) if options.start == "map" else points[options.start]
+    if name == "smc":
+        run = run_smc(budget, target, options.chains, generator, ess)
+    elif name == "auto":
+        run = run_auto(
+            budget, target, find_modes(workers, target, generator, guesses), options.chains, generator, ess
         )
-        positions = np.tile(start_near(target, natural), (options.chains, 1))
     else:
-        positions = scatter(
-            workers, target, find_modes(workers, target, generator, guesses), options.chains, generator
+        run = run_chains(
+            budget, target, options, start_chains(budget, target, options, generator, points), ess
         )
-    run = run_chains(budget, target, options, initial_chains(options, positions, generator), ess)
 
     tree = _lay_out(target, run)
     tree.attrs.update(
-        metric=str(options.metric),
-        dynamics=str(options.dynamics),
+        sampler=name,
         ess_target=ess,
         solves=workers.solves,
         solves_out_of_steps=int(workers.counts[OUT_OF_STEPS]),
@@ -63,9 +63,10 @@ def _lay_out(target: Target, run: Run) -> xr.DataTree:
         parameter.name: (axes, natural[..., a], {"scale": parameter.scale})
         for a, parameter in enumerate(target.problem.model.parameters)
     }
+    steps = trace.outcomes.sum(axis=-1)  # none for particles
     statistics = {
         "lp": trace.log_densities,
-        "acceptance_rate": trace.outcomes[..., Outcome.ACCEPTED] / trace.outcomes.sum(axis=-1),
+        "acceptance_rate": trace.outcomes[..., Outcome.ACCEPTED] / np.where(steps, steps, np.nan),
         "failed_solves": trace.outcomes[..., Outcome.FAILED_SOLVE],
         "unsolved_steps": trace.outcomes[..., Outcome.UNSOLVED_STEP],
         "irreversible_steps": trace.outcomes[..., Outcome.IRREVERSIBLE_STEP],

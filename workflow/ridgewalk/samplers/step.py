@@ -13,6 +13,7 @@ from ridgewalk.samplers.state import (
     HAMILTONIAN,
     LOG_DENSITY,
     Outcome,
+    Point,
     Sampler,
     Space,
     copy_point,
@@ -31,6 +32,17 @@ class Block(NamedTuple):
     log_densities: np.ndarray
     outcomes: np.ndarray  # for each draw, a count of each Outcome since the last
     jumps: np.ndarray  # for each parameter, the sum of the squared moves
+
+
+def empty_block(position: np.ndarray, step_size: float, draws: int) -> Block:
+    return Block(
+        position=position.copy(),
+        adaptation=np.array([np.log(step_size), 0]),
+        draws=np.empty((draws, len(position))),
+        log_densities=np.empty(draws),
+        outcomes=np.zeros((draws, len(Outcome)), dtype=np.int64),
+        jumps=np.zeros(len(position)),
+    )
 
 
 @kernel
@@ -78,14 +90,18 @@ def run_block(
     limit = counts[WORK] + work
     while done < thinning * len(block.draws) and counts[WORK] < limit:
         outcome, chance = step(sampler, space, np.exp(adaptation[LOG_STEP]), generator)
-        draw = done // thinning
+        record(block, done // thinning, current, outcome)
         done += 1
         if acceptance:
             adaptation[LOG_STEP] += (chance - acceptance) * 2 / (done + 3) ** 0.6
             adaptation[SUM_OF_LOG_STEPS] += done * adaptation[LOG_STEP]
-        block.outcomes[draw, outcome.value] += 1
-        for a in range(len(block.position)):
-            block.jumps[a] += (current.position[a] - block.position[a]) ** 2
-            block.position[a] = block.draws[draw, a] = current.position[a]
-        block.log_densities[draw] = current.scalars[LOG_DENSITY]
     return done
+
+
+@kernel
+def record(block: Block, draw: int, point: Point, outcome: Outcome) -> None:
+    block.outcomes[draw, outcome.value] += 1
+    block.log_densities[draw] = point.scalars[LOG_DENSITY]
+    for a in range(len(block.position)):
+        block.jumps[a] += (point.position[a] - block.position[a]) ** 2
+        block.position[a] = block.draws[draw, a] = point.position[a]

@@ -62,8 +62,8 @@ class WarmUp:
             self._optimise("damping", lambda value, factor: max(1.0, value * factor**2))
         if options.dynamics == "hamiltonian" and options.steps is None:
             self._optimise("steps", lambda value, factor: min(1000, max(1, round(value * factor))))
-        self.chains = self._advance(self.chains, self._trial_length()).chains
-        return self.chains
+        self.windows.append(self._advance(self.chains, self._trial_length()))
+        return self.windows[-1].chains
 
     def _advance(self, chains: Chains, iterations: int) -> Advance:
         thinning = -(-iterations // MOST_DRAWS)
@@ -116,7 +116,7 @@ class WarmUp:
             else covariance.estimate(draws, fallback)
         )
         self.chains = _retuned(self.chains, atlas=atlas)
-        if len(self.windows) == 1 and not self.options.step_size:  # a step under the identity had other units
+        if len(self.windows) == 1 and not self.options.step_size:  # the first step size had other units
             self.chains = replace(self.chains, step_size=1 / np.sqrt(draws.shape[1]))
 
     def _lengthen_path(self, window: Advance) -> None:
@@ -126,7 +126,9 @@ class WarmUp:
             self.chains = _retuned(self.chains, steps=min(2 * self.chains.sampler.steps, 256))
 
     def _trial_length(self) -> int:
-        return int(np.clip(self.windows[-1].trace.iterations // 2, 200, 4000))
+        return int(
+            np.clip(self.windows[-1].trace.iterations // 2, min(200, self.options.warmup or 200), 4000)
+        )
 
     def _optimise(self, option: str, scale: Callable[[float, float], float]) -> None:
         """Climb a ladder of values of one option while the slowest parameter moves further for the work."""
@@ -146,10 +148,9 @@ class WarmUp:
         self.chains = best[1]
 
     def _try(self, chains: Chains) -> tuple[float, Chains]:
-        before = self.budget.workers.work
         trial = self._advance(chains, self._trial_length())
         spread = np.maximum(self.windows[-1].trace.pooled.var(axis=0), 1e-300)
-        return float((trial.jumps / spread).min() / (self.budget.workers.work - before)), trial.chains
+        return float((trial.jumps / spread).min() / trial.work), trial.chains
 
 
 def _retuned(chains: Chains, **changes: object) -> Chains:

@@ -1,0 +1,1 @@
+"""The learned metric: a mixture of heavy-tailed components along the ridge."""

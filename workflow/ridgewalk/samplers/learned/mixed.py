@@ -1,0 +1,148 @@
+"""Chains that mix two exact kernels: independent proposals from a mixture, and local steps.
+
+The proposals do not depend on where a chain stands, so they are solved beforehand, in batches.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ridgewalk.compile.kernel import kernel
+from ridgewalk.linalg import copy
+from ridgewalk.posterior.evaluator import Evaluator
+from ridgewalk.posterior.target import Target
+from ridgewalk.samplers.chains import Chains, Trace
+from ridgewalk.samplers.learned.importance import Proposals, Weights, propose
+from ridgewalk.samplers.learned.mixture import Mixture, log_density
+from ridgewalk.samplers.state import LOG_DENSITY, Atlas, Outcome, Sampler, Space, make_space, order_needed
+from ridgewalk.samplers.step import Block, empty_block, record, stand_at, step
+from ridgewalk.workers import Workers
+
+NUMBERS_A_SLICE, WORK_A_SLICE = 10**5, 10**9  # for each chain
+MOST_WEIGHTS, MOST_NUMBERS_KEPT = 4 * 10**6, 2 * 10**6
+
+
+class Slice(NamedTuple):
+    """One chain's next iterations: which are local, and the proposals for the others."""
+
+    first: int
+    is_local: np.ndarray
+    positions: np.ndarray
+    log_densities: np.ndarray
+    log_weights: np.ndarray
+    solved: np.ndarray
+
+
+class MixedChains:
+    def __init__(
+        self,
+        workers: Workers,
+        target: Target,
+        chains: Chains,
+        mixture: Mixture,
+        generator: np.random.Generator,
+        local_chance: float,
+        local_cost: float,
+    ) -> None:
+        self.workers, self.target, self.chains, self.mixture = workers, target, chains, mixture
+        self.generator, self.local_chance = generator, local_chance
+        self.posterior = target.of_order(order_needed(chains.sampler))
+        self._slice = int(
+            max(1, min(NUMBERS_A_SLICE / target.size, WORK_A_SLICE / (local_chance * local_cost)))
+        )
+        self._log_weights = [np.empty(0)]
+        self.proposals: Proposals | None = None  # to learn from, should the mixture prove too thin
+
+    @property
+    def weights(self) -> Weights:
+        """Of the proposals so far, which are an importance sample."""
+        return Weights(np.concatenate(self._log_weights))
+
+    def draw(self, count: int, thinning: int) -> Trace:
+        chains = self.chains
+        blocks = [empty_block(position, chains.step_size, count) for position in chains.positions]
+        task = partial(
+            _run, chains.sampler, self.mixture.atlas, chains.step_size, self.posterior.order, thinning
+        )
+        generators = list(chains.generators)
+        for first in range(0, count * thinning, self._slice):
+            slices = self._plan(first, min(self._slice, count * thinning - first))
+            states = self.workers.map(task, self.posterior, zip(blocks, generators, slices, strict=True))
+            blocks, generators = map(list, zip(*states, strict=True))
+        stacked = Block(*map(np.stack, zip(*blocks, strict=True)))
+        self.chains = replace(chains, positions=stacked.position, generators=tuple(generators))
+        return Trace(stacked.draws, stacked.log_densities, stacked.outcomes, thinning)
+
+    def _plan(self, first: int, length: int) -> list[Slice]:
+        is_local = self.generator.random((len(self.chains.positions), length)) < self.local_chance
+        needed = (~is_local).sum(axis=1)
+        drawn = propose(self.workers, self.target, self.mixture, self.generator, int(needed.sum()))
+        self._keep(drawn)
+        solved = np.isfinite(drawn.log_likelihoods) | ~np.isfinite(drawn.log_priors)
+        columns = (
+            drawn.positions,
+            drawn.log_likelihoods + drawn.log_priors,
+            drawn.weights.logarithms,
+            solved,
+        )
+        shares = (np.split(column, np.cumsum(needed)[:-1]) for column in columns)
+        return [Slice(first, *parts) for parts in zip(is_local, *shares, strict=True)]
+
+    def _keep(self, drawn: Proposals) -> None:
+        if sum(map(len, self._log_weights)) < MOST_WEIGHTS:
+            self._log_weights.append(drawn.weights.logarithms)
+        if self.proposals is None:
+            self.proposals = drawn
+        elif self.proposals.positions.size < MOST_NUMBERS_KEPT:
+            self.proposals = Proposals.joined([self.proposals, drawn])
+
+
+def _run(
+    sampler: Sampler,
+    atlas: Atlas,
+    step_size: float,
+    order: int,
+    thinning: int,
+    evaluator: Evaluator,
+    state: tuple[Block, np.random.Generator, Slice],
+) -> tuple[Block, np.random.Generator]:
+    block, generator, plan = state
+    run_slice(sampler, make_space(evaluator, order), atlas, step_size, block, generator, plan, thinning)
+    return block, generator
+
+
+@kernel
+def run_slice(
+    sampler: Sampler,
+    space: Space,
+    atlas: Atlas,
+    step_size: float,
+    block: Block,
+    generator: np.random.Generator,
+    plan: Slice,
+    thinning: int,
+) -> None:
+    here = space.current
+    # Each kernel needs its own facts about the current point, and gets them only when it is next used.
+    located, weighed = stand_at(sampler, space, block.position), False
+    log_weight, used = 0.0, 0
+    for index in range(len(plan.is_local)):
+        outcome = Outcome.REJECTED
+        if plan.is_local[index]:
+            located = located or stand_at(sampler, space, block.position)
+            if located:
+                outcome = step(sampler, space, step_size, generator)[0]
+            weighed &= outcome != Outcome.ACCEPTED
+        else:
+            if not weighed:
+                log_weight, weighed = here.scalars[LOG_DENSITY] - log_density(atlas, here.position), True
+            if not plan.solved[used]:
+                outcome = Outcome.FAILED_SOLVE
+            elif -generator.standard_exponential() < plan.log_weights[used] - log_weight:
+                outcome, located, log_weight = Outcome.ACCEPTED, False, plan.log_weights[used]
+                copy(plan.positions[used], here.position)
+                here.scalars[LOG_DENSITY] = plan.log_densities[used]
+            used += 1
+        record(block, (plan.first + index) // thinning, here, outcome)

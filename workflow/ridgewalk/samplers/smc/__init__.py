@@ -1,0 +1,1 @@
+"""Tempered sequential Monte Carlo, from the prior to the posterior."""
