@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgewalk.compile.kernel import call, kernel
 from ridgewalk.compile.layout import FIRST
-from ridgewalk.solve.control import STEPS_LEFT, STEPS_TAKEN, TOO_MANY_STEPS
+from ridgewalk.solve.control import STEPS_LEFT, STEPS_TAKEN, STIFF_STEPS, TOO_MANY_STEPS
 from ridgewalk.solve.solver import Solver, has_failed, solve
 
 LIKELIHOOD, PRIOR = range(2)
@@ -27,7 +27,9 @@ class Evaluator(NamedTuple):
     parameters: np.ndarray
     scratch: np.ndarray
     sums: np.ndarray  # for the likelihood, then the prior; see sums.py
-    costs: np.ndarray  # for each order, the work of a solve apart from its steps, and of a step
+    costs: (
+        np.ndarray
+    )  # for each order, the work of a solve apart from its steps, of a step, and more if stiff
     counts: np.ndarray  # so far: SOLVES, those that ran OUT_OF_STEPS, their STEPS and their WORK
 
 
@@ -94,6 +96,7 @@ def _evaluate_lanes(evaluator: Evaluator, order: int, lanes: int) -> None:
         steps = int(solver.controls[STEPS_TAKEN, lane])
         evaluator.counts[STEPS] += steps
         evaluator.counts[WORK] += evaluator.costs[order, 0] + steps * evaluator.costs[order, 1]
+        evaluator.counts[WORK] += int(solver.controls[STIFF_STEPS, lane]) * evaluator.costs[order, 2]
 
 
 @kernel

@@ -87,16 +87,18 @@ class Posterior:
             counts=np.zeros(kernels.COUNTS, dtype=np.int64),
         )
 
-    def _costs(self, order: int) -> tuple[float, float]:
+    def _costs(self, order: int) -> tuple[float, float, float]:
         """Work is a count that stands in for nanoseconds, so that a seed fixes whatever depends on cost."""
         dynamic = Layout(len(self._equations.dynamic), order).derivative_chunks(order)
         step = 40 + 5 * len(self.problem.model.states) * (1 + dynamic)
+        factors = self._equations.factors
+        stiff = step + factors.multiplications + 2 * (factors.size + factors.matrix.size) * (1 + dynamic)
         terms = (len(self._blocks.records) + self.size) * (
             20 + self.size * self._layout.derivative_chunks(order)
         )
         algebra = self.size ** (3 if order else 2) * max(order, 0.5)
         share = 1 if self._layout.width == 1 else 1 / 4
-        return share * (200 + terms) + algebra, share * step
+        return share * (200 + terms) + algebra, share * step, share * stiff
 
     @cached_property
     def _own_evaluator(self) -> Evaluator:

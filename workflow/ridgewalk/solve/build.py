@@ -10,11 +10,14 @@ from ridgewalk.compile.machine import MachineCode
 from ridgewalk.problem import Experiment, Model
 from ridgewalk.settings import SolverOptions
 from ridgewalk.solve import control
+from ridgewalk.solve.choice import emit_cross
 from ridgewalk.solve.equations import Equations
 from ridgewalk.solve.explicit import WORK_ARRAYS, emit_advance
 from ridgewalk.solve.floors import plan_floors
+from ridgewalk.solve.implicit import emit_implicit, work_rows
 from ridgewalk.solve.schedule import plan_schedule
 from ridgewalk.solve.solver import Solver
+from ridgewalk.solve.sparse import Factors
 
 
 class CompiledEquations:
@@ -24,17 +27,22 @@ class CompiledEquations:
         self.model, self.layout, self.dynamic = model, layout, equations.dynamic
         self._own = Layout(len(self.dynamic), layout.order, layout.width)
         self._functions = np.zeros((layout.order + 1, 2), dtype=np.int64)
+        module, own = ir.Module(), self._own
+        self.factors = factors = Factors(module, equations.pattern, own.width)
         if not model.states:
             return
-        module = ir.Module()
+        values_only = equations.emit_jacobian(module, own, 0, factors)
         for order in layout.orders:
-            equations.emit_start(module, self._own, order)
-            emit_advance(
-                module, equations.emit_rates(module, self._own, order), len(model.states), self._own, order
-            )
+            equations.emit_start(module, own, order)
+            rates = equations.emit_rates(module, own, order)
+            emit_advance(module, rates, len(model.states), own, order)
+            explicit = module.globals[f"advance{order}"]
+            explicit.attributes.add("noinline")
+            system = equations.emit_jacobian(module, own, order, factors) if order else values_only
+            emit_cross(explicit, emit_implicit(module, rates, system, own, order), values_only, own, order)
         self._code = MachineCode(module)
         for order in layout.orders:
-            self._functions[order] = [self._code.address(f"{name}{order}") for name in ("start", "advance")]
+            self._functions[order] = [self._code.address(f"{name}{order}") for name in ("start", "cross")]
 
     def solver(self, experiment: Experiment, times: np.ndarray, options: SolverOptions) -> Solver:
         """A solver for the sorted, distinct `times`. It is valid while this object lives."""
@@ -58,7 +66,7 @@ class CompiledEquations:
             states=own.zeros(states),
             clock=own.zeros(control.PASSED + len(model.switches)),
             controls=controls,
-            work=own.zeros(WORK_ARRAYS * states),
+            work=own.zeros(max(WORK_ARRAYS * states, work_rows(self.factors, own))),
             trajectory=self.layout.zeros(len(times), states),
         )
 
@@ -70,8 +78,8 @@ def explain_failure(solver: Solver) -> str | None:
     """Why the last solve failed in its first lane, with the remedy."""
     return {
         control.TOO_MANY_STEPS: (
-            f"the solver took over {solver.max_steps:,} steps, so the system is probably stiff. "
-            "Narrow the priors of its fastest rates, or raise solver.max_steps"
+            f"the solver took over {solver.max_steps:,} steps. Look for a very fast oscillation, "
+            "or a rate that switches back and forth, or raise solver.max_steps"
         ),
         control.BLEW_UP: (
             "a state or a rate became infinite or undefined. "

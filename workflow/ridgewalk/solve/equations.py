@@ -14,8 +14,11 @@ from symengine import Basic, Symbol
 
 from ridgewalk.compile.emit import Argument, emit_function
 from ridgewalk.compile.layout import Layout
-from ridgewalk.compile.program import Program, branches, is_fractional_power
+from ridgewalk.compile.program import ZERO, Program, branches, is_fractional_power
 from ridgewalk.problem import MIDPOINT, TIME, Model
+from ridgewalk.solve.implicit import Linearised
+from ridgewalk.solve.jacobian import Gradient, gradients
+from ridgewalk.solve.sparse import Factors
 
 PROGRESS, START, LENGTH, KNOT = (Symbol(f"time.{name}") for name in ("progress", "start", "length", "knot"))
 
@@ -47,6 +50,37 @@ class Equations:
 
     def emit_rates(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
         """`rates(progress, states, parameters, clock, stretch, result)`, per unit of progress."""
+        program, arguments, rates = self._rates()
+        return emit_function(module, f"rates{order}", layout, order, program, arguments, rates)
+
+    def emit_jacobian(self, module: ir.Module, layout: Layout, order: int, factors: Factors) -> Linearised:
+        program, arguments, rows = self._linearised
+        count = len(rows)
+        entries = [row[column] for row in rows for column in row if column < count]
+        autonomous = not any(count in row for row in rows)
+        slopes = [] if autonomous else [row.get(count, ZERO) for row in rows]
+        name = f"jacobian{order}"
+        function = emit_function(module, name, layout, order, program, arguments, entries + slopes)
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        return Linearised(function, factors, autonomous)
+
+    @property
+    def pattern(self) -> list[list[int]]:
+        """For each rate, the states that it depends on."""
+        rows = self._linearised[2]
+        return [[column for column in row if column < len(rows)] for row in rows]
+
+    @cached_property
+    def _linearised(self) -> tuple[Program, list[Argument], list[Gradient]]:
+        program, arguments, rates = self._rates()
+        return (
+            program,
+            arguments,
+            gradients(program, rates, [*(s.symbol for s in self.model.states), PROGRESS]),
+        )
+
+    def _rates(self) -> tuple[Program, list[Argument], list[Basic]]:
         model = self.model
         states = [state.symbol for state in model.states]
         levels = [Symbol(f"{symbol}.level") for symbol in model.inputs]
@@ -64,8 +98,7 @@ class Equations:
             Argument([START, LENGTH, *(switch.passed for switch in model.switches)]),
             Argument([KNOT, MIDPOINT, *levels, *slopes], shared=True),
         ]
-        outputs = [LENGTH * program.name(rate) for rate in rates]
-        return emit_function(module, f"rates{order}", layout, order, program, arguments, outputs)
+        return program, arguments, [LENGTH * program.name(rate) for rate in rates]
 
 
 @cache

@@ -7,9 +7,14 @@ import numpy as np
 from ridgewalk.compile.kernel import call, kernel
 from ridgewalk.compile.layout import FIRST
 from ridgewalk.solve.control import (
+    CREDIT,
+    DUE,
+    FASTEST,
+    FIRST_PATIENCE,
     FLOORS,
     LENGTH,
     PASSED,
+    PATIENCE,
     PROGRESS,
     REACH,
     SKIPPED,
@@ -17,6 +22,7 @@ from ridgewalk.solve.control import (
     STEP,
     STEPS_LEFT,
     STEPS_TAKEN,
+    STIFF_STEPS,
 )
 from ridgewalk.solve.floors import Floors, guess_floors, lower_floors
 from ridgewalk.solve.schedule import Schedule
@@ -50,7 +56,7 @@ def solve(solver: Solver, parameters: np.ndarray, wanted: np.ndarray, order: int
     controls, dynamic = solver.controls, solver.dynamic
     for lane in range(solver.width):
         controls[STEPS_LEFT, lane] = 0 if np.isfinite(wanted[lane]) else SKIPPED
-        controls[STEPS_TAKEN, lane] = 0
+        controls[STEPS_TAKEN, lane] = controls[STIFF_STEPS, lane] = 0
     if len(solver.states) == 0:
         return
 
@@ -95,6 +101,9 @@ def _integrate(solver: Solver, order: int) -> None:
             states[state, column] = solver.initial[state, column]
     for lane in range(solver.width):
         controls[STEP, lane] = 1e-3 * stops[-1]
+        controls[CREDIT, lane] = controls[FASTEST, lane] = 0
+        controls[PATIENCE, lane] = FIRST_PATIENCE
+        controls[DUE, lane] = controls[STEPS_TAKEN, lane] + FIRST_PATIENCE
         if controls[STEPS_LEFT, lane] >= 0:
             controls[STEPS_LEFT, lane] = solver.max_steps + len(stops)
         for state in range(count):

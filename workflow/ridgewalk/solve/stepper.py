@@ -1,0 +1,150 @@
+"""What the adaptive integrators share: the loop over steps, the error test and the choice of step.
+
+Each lane has its own step, and a lane that has finished or failed is masked, so no lane's result depends
+on its neighbours. Sensitivities take the states' steps, and the first-order ones share in the error test.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import add
+
+import numpy as np
+from llvmlite import ir
+
+from ridgewalk.compile.code import Code, Memory, Value
+from ridgewalk.compile.layout import CHUNK, FIRST, Layout
+from ridgewalk.solve import control
+
+SAFETY, LEAST_FACTOR, GREATEST_FACTOR = 0.9, 0.1, 10.0
+
+
+class Controlled:
+    """A function of `(states, parameters, clock, stretch, controls, work)` under construction."""
+
+    unroll = 1
+
+    def __init__(self, module: ir.Module, name: str, count: int, layout: Layout, order: int) -> None:
+        self.code, self.count, self.layout, self.order = Code(module, name, 6), count, layout, order
+        self.states, self.parameters, self.clock, self.stretch, self.controls, self.work = self.code.arguments
+        self.length = self.clock.at(control.LENGTH, layout.columns).load(layout.width)
+        self.node = self.code.local(layout.width)
+
+    def unfinished(self) -> Value:
+        return (self.read(control.PROGRESS) < 1) & (self.read(control.STEPS_LEFT) > control.TOO_MANY_STEPS)
+
+    def evaluate(self, function: ir.Function, progress: Value, states: Memory, result: Memory) -> None:
+        self.node.store(progress, self.layout.width)
+        self.code.call(function, self.node, states, self.parameters, self.clock, self.stretch, result)
+
+    def range(self, count: int) -> Iterator[int | ir.Value]:
+        return self.code.range(count, unroll=self.unroll)
+
+    def control(self, row: int) -> Memory:
+        return self.controls.at(row, self.layout.columns)
+
+    def read(self, row: int) -> Value:
+        return self.control(row).load(self.layout.width)
+
+    def write(self, row: int, where: Value, value: Value | float) -> None:
+        self.control(row).store(self.code.select(where, value, self.read(row)), self.layout.width)
+
+
+class Stepper(Controlled):
+    """A method of order 5, whose error is the sum of its `stages` under `error_weights`."""
+
+    trial: Memory
+    stages: list[Memory]
+    error_weights: Sequence[float]
+
+    def running(self) -> Value:
+        return self.unfinished()
+
+    def attempt(self, progress: Value, step: Value) -> Value:
+        """Fill `trial` and the stages, and return the factor that their weighted sum lacks."""
+        raise NotImplementedError
+
+    def conclude(self, running: Value, accepted: Value, step: Value) -> None:
+        raise NotImplementedError
+
+    def emit_steps(self) -> None:
+        code, length = self.code, self.length
+        with code.loop() as loop:
+            progress, running = self.read(control.PROGRESS), self.running()
+            loop.continue_while_any(running)
+
+            # Equal steps over what is left avoid a sliver before the stop.
+            wished, left = self.read(control.STEP), 1 - progress
+            pieces = code.maximum(code.intrinsic("ceil", left * length / wished), 1)
+            step = left / pieces
+            error = self._squared_error(self.attempt(progress, step))
+            accepted = running & (error < 1)
+            self.copy(self.trial, self.states, accepted)
+            self.conclude(running, accepted, step)
+            self._track_peaks()
+
+            factor = self._step_factor(error)
+            proposed = step * length * factor
+            proposed = code.select(factor > 1, code.maximum(proposed, wished), proposed)
+            stuck = ~(progress + step > progress) | (~accepted & ~(proposed > 1e-200))
+            self.write(control.PROGRESS, accepted, code.select(pieces > 1, progress + step, 1))
+            self.write(control.STEP, running & (length > 0), proposed)
+            self.write(control.STEPS_TAKEN, running, self.read(control.STEPS_TAKEN) + 1)
+            allowed = self.read(control.STEPS_LEFT) - 1
+            self.write(control.STEPS_LEFT, running, code.select(stuck, control.BLEW_UP, allowed))
+
+    def _squared_error(self, factor: Value) -> Value:
+        """The mean over the states, in units of the tolerance. With sensitivities, the worst parameter's."""
+        code, layout = self.code, self.layout
+        lanes = CHUNK if self.order else layout.width
+        total = code.local(lanes)
+        total.store(0, lanes)
+        for index in self.range(self.count):
+            row = [array.at(index, layout.columns) for array in (self.states, self.trial, *self.stages)]
+            floor = self.control(control.FLOORS).at(index, layout.columns).load(layout.width)
+            size = self._add_error(total, lanes, row, floor)
+            for chunk in self.range(layout.chunks if self.order else 0):
+                reach = self.control(control.REACH).at(FIRST).at(chunk, CHUNK).load(CHUNK)
+                self._add_error(total, lanes, [cell.at(FIRST).at(chunk, CHUNK) for cell in row], size * reach)
+        worst = code.reduce("fmaximum", total.load(lanes)) if self.order else total.load(lanes)
+        scale = factor / self.read(control.TOLERANCE)
+        return worst * (scale * scale * (1 / self.count))
+
+    def _add_error(self, total: Memory, lanes: int, cells: list[Memory], floor: Value) -> Value:
+        old, new = (cell.load(floor.lanes) for cell in cells[:2])
+        size = self.code.maximum(abs(new), self.code.maximum(abs(old), floor))
+        ratio = combine(self.error_weights, cells[2:], floor.lanes) / size
+        # The product is NaN where the solution has overflowed, which the ratio alone would pass.
+        total.store(total.load(lanes) + (ratio * ratio + new * 0), lanes)
+        return size
+
+    def _step_factor(self, squared_error: Value) -> Value:
+        """About error^(-1/5). A double's bits are nearly its logarithm, and unlike `pow` they vectorise."""
+        builder, bits = self.code.builder, abs(squared_error).bits()
+        one = int(np.float64(1).view(np.int64))
+        power = builder.mul(builder.lshr(bits, bits.type(5)), bits.type(3))
+        factor = self.code.from_bits(builder.sub(bits.type(one + one // 32 * 3), power)) * SAFETY
+        return self.code.minimum(self.code.maximum(factor, LEAST_FACTOR), GREATEST_FACTOR)
+
+    def _track_peaks(self) -> None:
+        width, columns = self.layout.width, self.layout.columns
+        for index in self.range(self.count):
+            peak = self.control(control.FLOORS + self.count).at(index, columns)
+            size = abs(self.states.at(index, columns).load(width))
+            peak.store(self.code.maximum(size, peak.load(width)), width)
+
+    def copy(self, source: Memory, target: Memory, where: Value | None = None) -> None:
+        for lanes, (new, old) in self.cells(source, target):
+            value = new.load(lanes)
+            old.store(value if where is None else self.code.select(where, value, old.load(lanes)), lanes)
+
+    def cells(self, *arrays: Memory) -> Iterator[tuple[int, list[Memory]]]:
+        """Walk arrays of jets together, a vector at a time."""
+        for index in self.range(self.count):
+            rows = [array.at(index, self.layout.columns) for array in arrays]
+            yield self.layout.width, rows
+            for chunk in self.range(self.layout.derivative_chunks(self.order)):
+                yield CHUNK, [row.at(FIRST).at(chunk, CHUNK) for row in rows]
+
+
+def combine(weights: Sequence[float], cells: Sequence[Memory], lanes: int) -> Value:
+    return reduce(add, (cell.load(lanes) * w for w, cell in zip(weights, cells, strict=False) if w))
