@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro.infer.hmc import hmc
-from problems import MAX_STEPS, NUTS_WARM_UP, Problem
+from problems import MAX_STEPS, NUTS_ACCEPTANCE, NUTS_WARM_UP, Problem
 from scipy.optimize import minimize
 
 RTOL = {"jakstat": 1e-5, "lynx_hare": 1e-6, "fitzhugh_nagumo": 1e-6}
@@ -54,6 +54,7 @@ class Peer:
 
         def start(z, covariance, key):
             return initialise(z, self.warm_up_steps, inverse_mass_matrix=covariance, dense_mass=True,
+                              target_accept_prob=NUTS_ACCEPTANCE[problem.name],
                               forward_mode_differentiation=forward, rng_key=key)  # fmt: skip
 
         # Ahead of time, so that no compilation falls in the timed part.

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from problems import MAX_STEPS, NUTS_WARM_UP, Problem
+from problems import MAX_STEPS, NUTS_ACCEPTANCE, NUTS_WARM_UP, Problem
 from worker import cpu_seconds
 
 RTOL = {"jakstat": 1e-4, "lynx_hare": 1e-5, "fitzhugh_nagumo": 1e-4}
@@ -108,8 +108,9 @@ class Peer:
     def warm_up(self, mode: np.ndarray, covariance: np.ndarray) -> None:
         metric, init = self.write("metric", inv_metric=covariance), self.write("init", z=mode)
         steps = f"num_warmup={NUTS_WARM_UP[self.problem.name]}"
+        adapt = ("adapt", f"delta={NUTS_ACCEPTANCE[self.problem.name]}")
         rows, comments = self.call(
-            "sample", steps, "num_samples=1", *NUTS, f"metric_file={metric}", f"init={init}"
+            "sample", steps, "num_samples=1", *adapt, *NUTS, f"metric_file={metric}", f"init={init}"
         )
         first = comments.index("Elements of inverse mass matrix:") + 1
         adapted = np.loadtxt(comments[first : first + len(mode)], delimiter=",")

@@ -9,6 +9,8 @@ import numpy as np
 MAX_STEPS = 2000
 # Short, since every peer starts at the mode with the Laplace covariance.
 NUTS_WARM_UP = {"jakstat": 300, "lynx_hare": 200, "fitzhugh_nagumo": 200}
+# Raised where NUTS sticks at its default of 0.8, as the manuals advise.
+NUTS_ACCEPTANCE = {"jakstat": 0.95, "lynx_hare": 0.8, "fitzhugh_nagumo": 0.95}
 METROPOLIS_WARM_UP = 3000
 
 
