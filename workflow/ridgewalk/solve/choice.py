@@ -60,7 +60,7 @@ class _Chooser(Controlled):
         with code.builder.if_then(code.reduce("or", due).raw):
             bound = self._eigenvalue_bound(system, step / self.length)
             stiff = due & (bound > NEAR_INSTABILITY)
-            self.write(control.DUE, due, taken + code.maximum(patience, taken * 0.5))
+            self.write(control.DUE, due, taken + code.maximum(patience, taken * 0.125))
             self.write(control.CREDIT, stiff, FIRST_CREDIT)
             self.write(control.RIVAL, stiff, step)
             self.write(control.FASTEST, stiff, bound / step)
