@@ -93,3 +93,26 @@ def squared_distance(factor: np.ndarray, first: np.ndarray, second: np.ndarray) 
             component += factor[i, j] * (first[i] - second[i])
         total += component * component
     return total
+
+
+@kernel
+def eliminate(matrix: np.ndarray, vector: np.ndarray) -> float:
+    """vector <- inv(matrix) vector, for any square matrix, which is lost. Returns log |det matrix|."""
+    size, log_determinant = len(vector), 0.0
+    for j in range(size):
+        pivot = j
+        for i in range(j + 1, size):
+            if abs(matrix[i, j]) > abs(matrix[pivot, j]):
+                pivot = i
+        vector[j], vector[pivot] = vector[pivot], vector[j]
+        for k in range(j, size):
+            matrix[j, k], matrix[pivot, k] = matrix[pivot, k], matrix[j, k]
+        log_determinant += np.log(abs(matrix[j, j]))
+        for i in range(j + 1, size):
+            ratio = matrix[i, j] / matrix[j, j]
+            vector[i] -= ratio * vector[j]
+            for k in range(j + 1, size):
+                matrix[i, k] -= ratio * matrix[j, k]
+    for i in range(size - 1, -1, -1):
+        vector[i] = (vector[i] - dot(matrix[i, i + 1 :], vector[i + 1 :])) / matrix[i, i]
+    return log_determinant

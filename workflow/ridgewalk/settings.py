@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 type MetricName = Literal["identity", "covariance", "regional", "fisher", "learned"]
-type DynamicsName = Literal["walk", "langevin", "manifold_langevin", "hamiltonian"]
+type DynamicsName = Literal["walk", "langevin", "manifold_langevin", "hamiltonian", "lagrangian"]
 
 NAMED_PAIRS: dict[str, tuple[MetricName, DynamicsName]] = {
     "metropolis": ("identity", "walk"),
@@ -17,6 +17,7 @@ NAMED_PAIRS: dict[str, tuple[MetricName, DynamicsName]] = {
     "mmala": ("fisher", "manifold_langevin"),
     "hmc": ("identity", "hamiltonian"),
     "rmhmc": ("fisher", "hamiltonian"),
+    "lmc": ("fisher", "lagrangian"),
 }
 BUILT_IN_SAMPLERS = (*NAMED_PAIRS, "smc", "auto")
 DEFAULT_SAMPLER = "auto"
@@ -55,7 +56,7 @@ class SamplerOptions(SamplingOptions):
 
     @model_validator(mode="after")
     def _check_pair(self) -> Self:
-        if self.metric in ("regional", "learned") and self.dynamics in ("manifold_langevin", "hamiltonian"):
+        if self.metric in ("regional", "learned") and self.dynamics not in (None, "walk", "langevin"):
             raise ValueError(
                 f"{self.dynamics} needs the metric's derivative, which the {self.metric} metric does not "
                 "have; pair it with walk or langevin"

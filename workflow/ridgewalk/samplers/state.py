@@ -9,7 +9,7 @@ from ridgewalk.compile.kernel import kernel
 from ridgewalk.linalg import copy
 from ridgewalk.posterior.evaluator import Evaluator
 
-WALK, LANGEVIN, MANIFOLD_LANGEVIN, HAMILTONIAN = range(4)
+WALK, LANGEVIN, MANIFOLD_LANGEVIN, HAMILTONIAN, LAGRANGIAN = range(5)
 TABULATED, FISHER = range(2)
 LOG_DENSITY, LOG_LIKELIHOOD, LOG_DETERMINANT = range(3)
 
@@ -40,7 +40,7 @@ class Sampler(NamedTuple):
     metric: int
     atlas: Atlas
     damping: float = 1.0  # the weight of the prior's term in the Fisher metric
-    steps: int = 1  # of a Hamiltonian path
+    steps: int = 1  # of a Hamiltonian or Lagrangian path
     vary_step: bool = True
     vary_path: bool = True
     tempering: float = 1.0  # the power of the likelihood

@@ -7,10 +7,11 @@ import numpy as np
 from ridgewalk.compile.kernel import kernel
 from ridgewalk.linalg import copy
 from ridgewalk.posterior.evaluator import WORK
-from ridgewalk.samplers.dynamics import diffusion, hamiltonian
+from ridgewalk.samplers.dynamics import diffusion, hamiltonian, lagrangian
 from ridgewalk.samplers.locate import locate
 from ridgewalk.samplers.state import (
     HAMILTONIAN,
+    LAGRANGIAN,
     LOG_DENSITY,
     Outcome,
     Point,
@@ -54,6 +55,8 @@ def step(
         size *= np.sqrt(2 * generator.random() + 1e-6)
     if sampler.dynamics == HAMILTONIAN:
         outcome, log_ratio = hamiltonian.propose(sampler, space, size, generator)
+    elif sampler.dynamics == LAGRANGIAN:
+        outcome, log_ratio = lagrangian.propose(sampler, space, size, generator)
     else:
         outcome, log_ratio = diffusion.propose(sampler, space, size, generator)
     if outcome != Outcome.ACCEPTED:

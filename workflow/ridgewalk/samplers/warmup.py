@@ -19,8 +19,9 @@ DYNAMICS = {
     "langevin": state.LANGEVIN,
     "manifold_langevin": state.MANIFOLD_LANGEVIN,
     "hamiltonian": state.HAMILTONIAN,
+    "lagrangian": state.LAGRANGIAN,
 }
-ACCEPTANCE = {state.WALK: 0.25, state.LANGEVIN: 0.5, state.MANIFOLD_LANGEVIN: 0.5, state.HAMILTONIAN: 0.75}
+ACCEPTANCE = (0.25, 0.45, 0.45, 0.7, 0.7)  # for each of them
 FIRST_WINDOW, MOST_DRAWS = 50, 2000
 SHARE_OF_BUDGET = 0.3
 ANNEALING_STAGES = 30
@@ -50,6 +51,7 @@ class WarmUp:
         self.budget, self.options, self.chains = budget, options, chains
         self.posterior = target.of_order(state.order_needed(chains.sampler))
         self.windows: list[Advance] = []
+        self._tunes_path = chains.sampler.dynamics >= state.HAMILTONIAN and options.steps is None
         self._limit = budget.spent + SHARE_OF_BUDGET * (1 - budget.spent)
 
     def run(self) -> Chains:
@@ -58,10 +60,15 @@ class WarmUp:
         if options.anneal:
             self._anneal()
         self._explore()
-        if options.metric == "fisher" and options.damping is None:
-            self._optimise("damping", lambda value, factor: max(1.0, value * factor**2))
-        if options.dynamics == "hamiltonian" and options.steps is None:
-            self._optimise("steps", lambda value, factor: min(1000, max(1, round(value * factor))))
+        tuned = (
+            (change_steps, self._tunes_path),
+            (change_damping, options.metric == "fisher" and options.damping is None),
+        )
+        if rungs := [rung for rung, wanted in tuned if wanted]:
+            ladder = Ladder(
+                self.budget, self._limit, self.posterior, self.windows[-1].trace.pooled, self._acceptance
+            )
+            self.chains = ladder.climb(self.chains, rungs)
         self.windows.append(self._advance(self.chains, self._trial_length()))
         return self.windows[-1].chains
 
@@ -93,7 +100,7 @@ class WarmUp:
             self.chains, total = window.chains, total + iterations
             if learns:
                 self._estimate_metric(window.trace)
-            if options.dynamics == "hamiltonian" and options.steps is None:
+            if self._tunes_path:
                 self._lengthen_path(window)
             if options.warmup:
                 finished = total >= options.warmup
@@ -124,33 +131,6 @@ class WarmUp:
         moved = (window.jumps / np.maximum(window.trace.pooled.var(axis=0), 1e-300)).min()
         if moved < 0.3 and self.chains.sampler.metric == state.TABULATED:
             self.chains = _retuned(self.chains, steps=min(2 * self.chains.sampler.steps, 256))
-
-    def _trial_length(self) -> int:
-        return int(
-            np.clip(self.windows[-1].trace.iterations // 2, min(200, self.options.warmup or 200), 4000)
-        )
-
-    def _optimise(self, option: str, scale: Callable[[float, float], float]) -> None:
-        """Climb a ladder of values of one option while the slowest parameter moves further for the work."""
-        best = self._try(self.chains)
-        for factor in (2.0, 0.5):
-            climbed = False
-            while self.budget.spent < self._limit:
-                value = getattr(best[1].sampler, option)
-                if scale(value, factor) == value:
-                    break
-                trial = self._try(_retuned(best[1], **{option: scale(value, factor)}))
-                if trial[0] <= best[0]:
-                    break
-                best, climbed = trial, True
-            if climbed:
-                break
-        self.chains = best[1]
-
-    def _try(self, chains: Chains) -> tuple[float, Chains]:
-        trial = self._advance(chains, self._trial_length())
-        spread = np.maximum(self.windows[-1].trace.pooled.var(axis=0), 1e-300)
-        return float((trial.jumps / spread).min() / trial.work), trial.chains
 
 
 def _retuned(chains: Chains, **changes: object) -> Chains:

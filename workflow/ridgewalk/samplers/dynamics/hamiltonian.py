@@ -9,7 +9,6 @@ from ridgewalk.compile.kernel import kernel
 from ridgewalk.linalg import (
     copy,
     dot,
-    invert,
     multiply_lower,
     multiply_upper,
     solve,
@@ -18,6 +17,7 @@ from ridgewalk.linalg import (
     squared_distance,
 )
 from ridgewalk.samplers.dynamics.fixed_point import MOST_ITERATIONS, improve
+from ridgewalk.samplers.dynamics.path import HOPELESS_ENERGY_ERROR, path_steps, static_force
 from ridgewalk.samplers.locate import locate
 from ridgewalk.samplers.state import (
     LOG_DENSITY,
@@ -32,7 +32,6 @@ from ridgewalk.samplers.state import (
 
 # Both in the metric's units, where the posterior's sd is about 1.
 TOLERANCE, RETURN_TOLERANCE = 1e-6, 1e-4
-HOPELESS_ENERGY_ERROR = 1000.0
 MOMENTUM, HALF, RETURNED, ORIGIN, FORCE, VELOCITY, SLOPE, GUESS, RESIDUAL, HISTORY = range(10)
 
 
@@ -45,13 +44,9 @@ def propose(
     for a in range(len(momentum)):
         momentum[a] = generator.standard_normal()
     multiply_lower(space.current.factor, momentum)
-    steps = sampler.steps
-    if sampler.vary_path:  # a fixed length can resonate with one of the posterior's periods
-        steps = max(1, int(steps * (0.5 + generator.random()) + 0.5))
-
     copy_point(space.current, space.proposal)
     before, gain = energy(space, space.proposal, momentum), 0.0
-    for _ in range(steps):
+    for _ in range(path_steps(sampler, generator)):
         outcome = leapfrog(sampler, space, step)
         if outcome != Outcome.ACCEPTED:
             return outcome, -np.inf
@@ -80,7 +75,7 @@ def leapfrog(sampler: Sampler, space: Space, step: float) -> Outcome:
     outcome = locate(sampler, space.evaluator, point, order_needed(sampler))
     if outcome != Outcome.ACCEPTED:
         return outcome
-    _static_force(space, point)
+    static_force(point, space.matrix, space.vectors[FORCE])
     _push(space, point, half, half, step, momentum)
     if len(point.derivative) == 0:
         return outcome
@@ -96,18 +91,6 @@ def leapfrog(sampler: Sampler, space: Space, step: float) -> Outcome:
     solve_lower(point.factor, returned)
     miss = dot(returned, returned) + squared_distance(point.factor, space.probe.position, origin)
     return outcome if miss < RETURN_TOLERANCE**2 else Outcome.IRREVERSIBLE_STEP
-
-
-@kernel
-def _static_force(space: Space, point: Point) -> None:
-    """The part of -dH/dtheta that does not depend on the momentum."""
-    force = space.vectors[FORCE]
-    copy(point.gradient, force)
-    if len(point.derivative):
-        invert(point.factor, space.matrix)
-        for c in range(len(force)):
-            for a in range(len(force)):
-                force[c] -= dot(point.derivative[c, a], space.matrix[a]) / 2
 
 
 @kernel
@@ -129,7 +112,7 @@ def _push(
 def _kick(space: Space, point: Point, momentum: np.ndarray, step: float, half: np.ndarray) -> bool:
     """Solve half = momentum - (step / 2) dH/dtheta(half)."""
     guess, residual = space.vectors[GUESS], space.vectors[RESIDUAL]
-    _static_force(space, point)
+    static_force(point, space.matrix, space.vectors[FORCE])
     _push(space, point, momentum, momentum, step, half)
     if len(point.derivative) == 0:
         return True

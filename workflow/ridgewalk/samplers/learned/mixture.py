@@ -30,16 +30,6 @@ class Mixture:
     def scaled(self, factor: float) -> "Mixture":
         return Mixture(factor * self.weights, self.centres, self.shapes)
 
-    def with_envelope(self, weight: float, widening: float) -> "Mixture":
-        """With one more component, broader than all the rest together."""
-        shares = self.weights / self.weights.sum()
-        centre = shares @ self.centres
-        offsets = self.centres - centre
-        shape = np.tensordot(shares, self.shapes, 1) + (offsets.T * shares) @ offsets
-        return self.joined(
-            Mixture(np.array([weight * self.weights.sum()]), centre[None], widening * shape[None])
-        )
-
     def joined(self, other: "Mixture") -> "Mixture":
         pairs = ((self.weights, other.weights), (self.centres, other.centres), (self.shapes, other.shapes))
         return Mixture(*map(np.concatenate, pairs))

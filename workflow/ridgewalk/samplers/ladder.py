@@ -1,0 +1,69 @@
+"""Choose the damping and the path length by how far the slowest parameter moves for the work.
+
+Every candidate takes a few steps from the same points, spread over the posterior. Where a chain happens
+to be then has no say in the choice.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ridgewalk.posterior.posterior import Posterior
+from ridgewalk.samplers.budget import Budget
+from ridgewalk.samplers.chains import Chains, advance
+from ridgewalk.samplers.state import HAMILTONIAN, Outcome, Sampler
+
+POINTS, PASSES = 48, 3
+LEAST_GAIN = 1.05
+MOST_DAMPING, MOST_STEPS = 1024.0, 1000
+
+type Rung = Callable[[Sampler, float], Sampler]
+
+
+def change_damping(sampler: Sampler, factor: float) -> Sampler:
+    return sampler._replace(damping=float(np.clip(sampler.damping * factor**1.5, 1, MOST_DAMPING)))
+
+
+def change_steps(sampler: Sampler, factor: float) -> Sampler:
+    return sampler._replace(steps=int(np.clip(round(sampler.steps * factor), 1, MOST_STEPS)))
+
+
+@dataclass(frozen=True)
+class Ladder:
+    budget: Budget
+    limit: float  # on the share of the budget spent
+    posterior: Posterior
+    draws: np.ndarray
+    acceptance: float  # 0 for a fixed step size
+
+    def climb(self, chains: Chains, rungs: list[Rung]) -> Chains:
+        generator = chains.generators[0]
+        points = self.draws[generator.choice(len(self.draws), POINTS)]
+        merit, best = self._try(replace(chains, positions=points, generators=tuple(generator.spawn(POINTS))))
+        for rung in rungs:
+            for factor in (2.0, 0.5):
+                start = best
+                while self.budget.spent < self.limit:
+                    sampler = rung(best.sampler, factor)
+                    if (sampler.damping, sampler.steps) == (best.sampler.damping, best.sampler.steps):
+                        break
+                    trial_merit, trial = self._try(replace(best, sampler=sampler))
+                    if not trial_merit > LEAST_GAIN * merit:
+                        break
+                    merit, best = trial_merit, trial
+                if best is not start:
+                    break
+        return replace(chains, sampler=best.sampler, step_size=best.step_size)
+
+    def _try(self, chains: Chains) -> tuple[float, Chains]:
+        iterations, passes = 3 if chains.sampler.dynamics >= HAMILTONIAN else 30, []
+        for _ in range(PASSES):
+            passes.append(advance(self.budget.workers, self.posterior, chains, iterations))
+            chains = replace(chains, generators=passes[-1].chains.generators)
+            if self.acceptance:
+                surplus = passes[-1].trace.outcomes[..., Outcome.ACCEPTED].mean() - self.acceptance
+                chains = replace(chains, step_size=chains.step_size * float(np.exp(1.5 * surplus)))
+        jumps = np.mean([each.jumps for each in passes[1:]], axis=0)
+        correlation = max(0.0, 1 - (jumps / (2 * self.draws.var(axis=0) + 1e-300)).min())
+        return (1 - correlation) / (1 + correlation) / sum(each.work for each in passes[1:]), chains
