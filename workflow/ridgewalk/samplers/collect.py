@@ -6,7 +6,7 @@ from ridgewalk.diagnostics.convergence import assess, effective_size
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Trace
 
-FIRST_DRAWS, GROWTH = 250, 0.25
+FIRST_DRAWS, GROWTH = 200, 0.25
 # Thinning starts at this many draws a chain, and keeps about 4 or more for each effective one.
 THIN_FROM, DRAWS_AN_EFFECTIVE_ONE = 2000, 8
 

@@ -14,7 +14,7 @@ from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.markov import run_chains, start_chains
 from ridgewalk.samplers.result import Run
 from ridgewalk.samplers.smc.run import run_smc
-from ridgewalk.samplers.state import Outcome
+from ridgewalk.samplers.state import HAMILTONIAN, Outcome
 from ridgewalk.settings import SamplerOptions
 from ridgewalk.workers import Workers
 
@@ -75,7 +75,7 @@ def _lay_out(target: Target, run: Run) -> xr.DataTree:
         "converged": int(run.converged),
         "thinning": trace.thinning,
         "step_size": run.chains.step_size,
-        "path_steps": run.chains.sampler.steps,
+        "path_steps": run.chains.sampler.steps if run.chains.sampler.dynamics >= HAMILTONIAN else 1,
         "damping": run.chains.sampler.damping - 1,
     }
     return xr.DataTree.from_dict(

@@ -1,6 +1,5 @@
 """Warm-up: tune the step size, the metric and the path length, from all the chains together."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from ridgewalk.posterior.target import Target
 from ridgewalk.samplers import state
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Advance, Chains, Trace, advance
+from ridgewalk.samplers.ladder import Ladder, change_damping, change_steps
 from ridgewalk.samplers.metrics import covariance, regional, tabulated
 from ridgewalk.samplers.state import Atlas, Sampler
 from ridgewalk.settings import SamplerOptions
@@ -22,6 +22,7 @@ DYNAMICS = {
     "lagrangian": state.LAGRANGIAN,
 }
 ACCEPTANCE = (0.25, 0.45, 0.45, 0.7, 0.7)  # for each of them
+FIRST_DAMPING, FIRST_STEPS = 8.0, 4
 FIRST_WINDOW, MOST_DRAWS = 50, 2000
 SHARE_OF_BUDGET = 0.3
 ANNEALING_STAGES = 30
@@ -35,8 +36,10 @@ def initial_chains(
         dynamics=DYNAMICS[str(options.dynamics)],
         metric=state.FISHER if options.metric == "fisher" else state.TABULATED,
         atlas=atlas or tabulated.identity(size),
-        damping=1.0 + (options.damping or 0.0),
-        steps=options.steps or 1,
+        damping=FIRST_DAMPING
+        if options.damping is None and options.metric == "fisher"
+        else 1 + (options.damping or 0.0),
+        steps=options.steps or FIRST_STEPS,
         vary_step=options.step_size is None,
         vary_path=options.steps is None,
     )
@@ -52,6 +55,7 @@ class WarmUp:
         self.posterior = target.of_order(state.order_needed(chains.sampler))
         self.windows: list[Advance] = []
         self._tunes_path = chains.sampler.dynamics >= state.HAMILTONIAN and options.steps is None
+        self._acceptance = 0.0 if options.step_size else ACCEPTANCE[chains.sampler.dynamics]
         self._limit = budget.spent + SHARE_OF_BUDGET * (1 - budget.spent)
 
     def run(self) -> Chains:
@@ -69,14 +73,14 @@ class WarmUp:
                 self.budget, self._limit, self.posterior, self.windows[-1].trace.pooled, self._acceptance
             )
             self.chains = ladder.climb(self.chains, rungs)
-        self.windows.append(self._advance(self.chains, self._trial_length()))
+        iterations = min(self.windows[-1].trace.iterations, 4000)
+        self.windows.append(self._advance(self.chains, iterations))
         return self.windows[-1].chains
 
     def _advance(self, chains: Chains, iterations: int) -> Advance:
         thinning = -(-iterations // MOST_DRAWS)
-        acceptance = 0.0 if self.options.step_size else ACCEPTANCE[chains.sampler.dynamics]
         return advance(
-            self.budget.workers, self.posterior, chains, iterations // thinning, thinning, acceptance
+            self.budget.workers, self.posterior, chains, iterations // thinning, thinning, self._acceptance
         )
 
     def _anneal(self) -> None:
