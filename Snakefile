@@ -14,6 +14,7 @@ include: "workflow/rules/geometry.smk"
 include: "workflow/rules/posterior.smk"
 include: "workflow/rules/diagnostics.smk"
 include: "workflow/rules/figures.smk"
+include: "workflow/rules/demonstrations.smk"
 
 
 rule all:
@@ -22,3 +23,4 @@ rule all:
         each_point(rules.geometry.output),
         each_study(rules.diagnostics.output),
         [study_figures(study) for study in STUDIES.values()],
+        [demonstration_figures(study) for study in STUDIES.values()],

@@ -2,6 +2,8 @@
 studies:
   - workflow/studies/decay/decay.yaml
   - workflow/studies/jakstat/jakstat.yaml
+  - workflow/studies/normal/normal.yaml
+  - workflow/studies/banana/banana.yaml
 
 results: results
 seed: 1

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from synthetic import assert_legible, names, point, words
 
-from ridgewalk.figures import information, sensitivity, trajectory
+from ridgewalk.figures import information, output, sensitivity
 from ridgewalk.figures.heatmap import SignedLogScale, UnitScale
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -10,8 +10,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 def all_figures(data, geometry):
     return [
-        trajectory.fit(data, geometry),
-        trajectory.states(geometry),
+        output.fit(data, geometry),
+        output.states(geometry),
         sensitivity.of_observables(data, geometry),
         sensitivity.of_states(geometry),
         information.at_point(geometry),
@@ -46,7 +46,7 @@ def test_a_large_matrix_keeps_every_label():
 def test_every_state_has_a_panel_and_the_most_sensitive_are_named():
     _, geometry = point(["k"], states=names("x", 30))
     geometry["state_sensitivity"].loc[{"state": "x29"}] *= 10
-    assert [axes.get_ylabel() for axes in trajectory.states(geometry).axes] == names("x", 30)
+    assert [axes.get_ylabel() for axes in output.states(geometry).axes] == names("x", 30)
     entries = [text.get_text() for text in sensitivity.of_states(geometry).legends[0].get_texts()]
     assert entries[-2:] == ["x29", "20 less sensitive states"]
 
@@ -75,7 +75,7 @@ def test_an_observable_that_reads_a_column_is_drawn_at_its_measurements():
     data["dose"] = ("measurement", [1.0, 10.0, 5.0])
     for name in ("prediction", "noise_sd", "sensitivity"):
         geometry[name] *= np.nan
-    (axes,) = trajectory.fit(data, geometry).axes
+    (axes,) = output.fit(data, geometry).axes
     assert axes.get_xlabel() == "dose"
     assert np.array_equal(axes.lines[1].get_xydata(), np.column_stack([data["dose"], geometry["fitted"]]))
     assert_legible(sensitivity.of_observables(data, geometry))
@@ -84,7 +84,7 @@ def test_an_observable_that_reads_a_column_is_drawn_at_its_measurements():
 @pytest.mark.parametrize(("transform", "h"), [("none", np.array), ("log", np.log), ("log10", np.log10)])
 def test_the_noise_band_is_symmetric_on_the_transformed_scale(transform, h):
     own = point(["k"])[1].isel(observable=0).assign_coords(transform=transform)
-    low, high = h(trajectory.noise_interval(own["fitted"], own["fitted_sd"]))
+    low, high = h(output.noise_interval(own["fitted"], own["fitted_sd"]))
     assert np.allclose((low + high) / 2, h(own["fitted"]))
     assert np.allclose(high - low, 2 * 1.96 * own["fitted_sd"], rtol=1e-4)
 

@@ -1,7 +1,7 @@
 """Draw the fit, the states, the sensitivities and the Fisher information at one point."""
 
 from ridgewalk import storage
-from ridgewalk.figures import information, sensitivity, trajectory
+from ridgewalk.figures import information, output, sensitivity
 from ridgewalk.figures.page import save_each
 from ridgewalk.job import Job, run
 
@@ -9,10 +9,10 @@ from ridgewalk.job import Job, run
 def main(job: Job) -> None:
     (data, geometry), point = map(storage.read, job.inputs), job.settings["point"]
     drawings = {
-        f"fit_{point}": lambda: trajectory.fit(data, geometry),
+        f"fit_{point}": lambda: output.fit(data, geometry),
         f"sensitivities_{point}": lambda: sensitivity.of_observables(data, geometry),
         f"information_{point}": lambda: information.at_point(geometry),
-        f"states_{point}": lambda: trajectory.states(geometry),
+        f"states_{point}": lambda: output.states(geometry),
         f"state_sensitivities_{point}": lambda: sensitivity.of_states(geometry),
     }
     save_each(drawings, job.outputs)

@@ -47,7 +47,7 @@ def panels(
 def message(title: str, text: str) -> Figure:
     """In place of a figure that has nothing to show."""
     figure = page(COLUMN, 0.6, title, [text])
-    figure.add_subplot().set_axis_off()
+    figure.add_subplot(xticks=[], yticks=[], frame_on=False)
     return figure
 
 

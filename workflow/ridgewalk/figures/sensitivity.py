@@ -7,11 +7,11 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ridgewalk.figures.output import MANY_MARKERS
 from ridgewalk.figures.page import legend, message, panels
 from ridgewalk.figures.point import abscissa, follows_time, heading, parameter_labels
 from ridgewalk.figures.series import looks
 from ridgewalk.figures.style import PALE, folded, time_label
-from ridgewalk.figures.trajectory import MANY_MARKERS
 
 
 def of_observables(data: xr.Dataset, geometry: xr.Dataset) -> Figure:

@@ -1,0 +1,50 @@
+"""Adaptive Metropolis from near and far, repeated so that no lucky or unlucky chain makes the case."""
+
+import numpy as np
+import xarray as xr
+
+from ridgewalk.demonstrations.kernels import MATRIX, draw, explore, inverse_metric, options_of, warm_up
+from ridgewalk.demonstrations.plane import density_around
+from ridgewalk.diagnostics.convergence import effective_size
+from ridgewalk.posterior.target import Target
+
+REPEATS, WARM_UP, DRAWS, THINNING = 15, 350, 1000, 4
+
+
+def adaptation(
+    target: Target, near: np.ndarray, far: np.ndarray, generator: np.random.Generator
+) -> xr.Dataset:
+    cases = {
+        "near": _case(target, near, WARM_UP, False, generator),
+        "far": _case(target, far, WARM_UP, False, generator),
+        "annealed": _case(target, far, WARM_UP, True, generator),
+    }
+    # Annealing takes steps of its own, so a fair control spends as many on adapting.
+    extra = int(cases["annealed"]["solves"] - cases["far"]["solves"])
+    cases["longer"] = _case(target, far, WARM_UP + extra, False, generator)
+    runs = xr.concat([case.assign_coords(case=name) for name, case in cases.items()], "case")
+    density = density_around(
+        target,
+        explore(target, near, generator),
+        runs["draws"].quantile([0.005, 0.995], ["case", "repeat", "draw"]).to_numpy(),
+        runs["centre"].median("repeat").to_numpy(),
+    )
+    return runs.merge(density).assign_attrs(thinning=THINNING)
+
+
+def _case(
+    target: Target, start: np.ndarray, iterations: int, anneal: bool, generator: np.random.Generator
+) -> xr.Dataset:
+    options = options_of("adaptive", warmup=iterations, anneal=anneal)
+    warm_ups = [warm_up(target, options, start[None], generator) for _ in range(REPEATS)]
+    draws = np.array([draw(target, each.chains, DRAWS, THINNING)[0] for each in warm_ups])
+    atlases = [each.chains.sampler.atlas for each in warm_ups]
+    variables = {
+        "start": ("parameter", start),
+        "solves": np.mean([each.budget.workers.solves for each in warm_ups]),
+        "centre": (("repeat", "parameter"), [atlas.centres[0] for atlas in atlases]),
+        "covariance": (("repeat", *MATRIX), [inverse_metric(atlas.factors[0]) for atlas in atlases]),
+        "draws": (("repeat", "draw", "parameter"), draws),
+        "ess": ("repeat", [effective_size(chain[None], "bulk").min() for chain in draws]),
+    }
+    return xr.Dataset(variables)
