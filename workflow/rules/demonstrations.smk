@@ -8,20 +8,25 @@ DEMONSTRATIONS = {
 }
 
 
+def is_built_in(study):
+    return study.path.resolve().is_relative_to((SCRIPTS.parent / "studies").resolve())
+
+
 def demonstrations_of(study):
     """A user's study that shares a name gets none, except the walk for a decay with the same parameters."""
     free, starts = DEMONSTRATIONS.get(study.name, ([], {}))
-    if "generative" not in study.points or not set(free) <= set(study.problem.parameter_names):
+    if not set(free) <= set(study.problem.parameter_names):
         return []
-    built_in = study.path.resolve().is_relative_to((SCRIPTS.parent / "studies").resolve())
-    return [name for name in starts if (built_in or name == "walk") and set(starts[name]) <= set(study.points)]
+    offered = [name for name in starts if is_built_in(study) or name == "walk"]
+    return [name for name in offered if set(starts[name]) <= set(study.points)]
 
 
 def demonstration_uses(study, wildcards):
     if wildcards.demonstration not in demonstrations_of(study):
         sys.exit(f"Error: {study.path} has no demonstration {wildcards.demonstration}. See docs/figures.md.")
     free, starts = DEMONSTRATIONS[study.name]
-    return model(study, *starts[wildcards.demonstration]) | {"free": free, "starts": starts[wildcards.demonstration]}
+    points = starts[wildcards.demonstration]
+    return model(study, *points) | {"free": free, "starts": points, "built_in": is_built_in(study)}
 
 
 wildcard_constraints:

@@ -1,6 +1,7 @@
 """Run the short chains, and fill the grid, of one demonstration of the method."""
 
-import numpy as np
+from collections.abc import Callable
+
 import xarray as xr
 
 from ridgewalk.demonstrations.adaptation import adaptation
@@ -8,31 +9,40 @@ from ridgewalk.demonstrations.metric_field import metric_field
 from ridgewalk.demonstrations.plane import restrict
 from ridgewalk.demonstrations.trajectories import trajectories
 from ridgewalk.demonstrations.walk import walk
-from ridgewalk.errors import SolveError
 from ridgewalk.job import Job, log, run
 from ridgewalk.model_job import load_points, load_target
+from ridgewalk.posterior.target import Target
 from ridgewalk.seeds import generator_for
 
-DEMONSTRATIONS = {each.__name__: each for each in (walk, adaptation, metric_field, trajectories)}
+DEMONSTRATIONS: dict[str, Callable[..., xr.Dataset]] = {
+    "walk": walk,
+    "adaptation": adaptation,
+    "metric_field": metric_field,
+    "trajectories": trajectories,
+}
+
+
+def demonstrate(job: Job, whole: Target) -> xr.Dataset:
+    name, free, points = job.settings["demonstration"], job.settings["free"], load_points(job)
+    names, target = whole.problem.parameter_names, restrict(whole, points["generative"], free)
+    columns = [names.index(each) for each in free]
+    starts = [target.coordinates.position(points[start][columns]) for start in job.settings["starts"]]
+    result = DEMONSTRATIONS[name](target, *starts, generator_for(job.settings["seed"], name))
+    held = [f"{key} = {x:g}" for key, x in zip(names, points["generative"], strict=True) if key not in free]
+    return result.assign_attrs(held=", ".join(held))
 
 
 def main(job: Job) -> None:
-    name, free = job.settings["demonstration"], job.settings["free"]
-    whole, points = load_target(job), load_points(job)
-    target, columns = (
-        restrict(whole, points["generative"], free),
-        list(map(whole.problem.parameter_names.index, free)),
-    )
-    starts = [target.coordinates.position(points[start][columns]) for start in job.settings["starts"]]
-    generator = generator_for(job.settings["seed"], f"demonstration {name}")
+    target = load_target(job)
     try:
-        result = DEMONSTRATIONS[name](target, *starts, generator=generator)  # type: ignore[operator]
-    except (SolveError, np.linalg.LinAlgError) as error:
-        # A user's model that only shares the name `decay` must not be stopped by a demonstration.
-        log.warning("%s: no %s demonstration, as %s", job.settings["study"], name, error)
+        result = demonstrate(job, target)
+    except Exception as error:
+        # A user's study that shares a name and two parameters with ours never asked for this figure.
+        if job.settings["built_in"]:
+            raise
+        log.warning("%s: the demonstration does not suit this model: %s", job.settings["study"], error)
         result = xr.Dataset(attrs={"failure": str(error)})
-    values = zip(whole.problem.parameter_names, points["generative"], strict=True)
-    job.save(result.assign_attrs(held=", ".join(f"{key} = {x:g}" for key, x in values if key not in free)))
+    job.save(result)
 
 
 run(main)

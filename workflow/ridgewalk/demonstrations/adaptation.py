@@ -8,7 +8,7 @@ from ridgewalk.demonstrations.plane import density_around
 from ridgewalk.diagnostics.convergence import effective_size
 from ridgewalk.posterior.target import Target
 
-REPEATS, WARM_UP, DRAWS, THINNING = 15, 350, 1000, 4
+REPEATS, WARM_UP, DRAWS, THINNING = 21, 350, 1000, 4
 
 
 def adaptation(
@@ -23,12 +23,10 @@ def adaptation(
     extra = int(cases["annealed"]["solves"] - cases["far"]["solves"])
     cases["longer"] = _case(target, far, WARM_UP + extra, False, generator)
     runs = xr.concat([case.assign_coords(case=name) for name, case in cases.items()], "case")
-    density = density_around(
-        target,
-        explore(target, near, generator),
-        runs["draws"].quantile([0.005, 0.995], ["case", "repeat", "draw"]).to_numpy(),
-        runs["centre"].median("repeat").to_numpy(),
-    )
+    # The grid leaves out the farthest strays, which would shrink the posterior to a speck.
+    reached = runs["draws"].quantile([0.01, 0.99], ["case", "repeat", "draw"]).to_numpy()
+    centres = runs["centre"].quantile([0.25, 0.75], "repeat").to_numpy()
+    density = density_around(target, explore(target, near, generator), reached, centres)
     return runs.merge(density).assign_attrs(thinning=THINNING)
 
 

@@ -1,5 +1,7 @@
 """A study's samplers side by side: their efficiency, and their error in the tails."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -10,8 +12,12 @@ from matplotlib.lines import Line2D
 from ridgewalk.figures.page import legend, page, say
 from ridgewalk.figures.style import BLUE, GREY, PAGE, PALE, VERMILION, folded, mark_decades
 
-RATES = {"ess_per_draw": "ESS a draw", "ess_per_solve": "ESS a solve", "ess_per_second": "ESS a CPU second"}
-LOOKS = {
+RATES = {
+    "ess_per_draw": "ESS per draw",
+    "ess_per_solve": "ESS per solve",
+    "ess_per_second": "ESS per CPU second",
+}
+LOOKS: dict[bool, tuple[str, dict[str, Any]]] = {
     True: ("converged", {"marker": "o", "color": BLUE, "markersize": 4, "linestyle": ""}),
     False: (
         "NOT CONVERGED",
@@ -29,7 +35,7 @@ def comparison(table: pd.DataFrame, tails: pd.DataFrame, reference: xr.Dataset) 
     height = 0.7 + len(table) * 0.2 * max(len(label.splitlines()) for label in labels)
     figure = page(PAGE, max(height, 1.4), f"{reference.attrs['study']}: the samplers compared", notes)
     axes, converged = (
-        figure.subplots(1, 4, sharey=True, width_ratios=(1, 1, 1, 1.2)),
+        figure.subplots(1, 4, sharey=True, width_ratios=(1, 1, 1, 1.3)),
         table["converged"].to_numpy(),
     )
     for panel, (column, label) in zip(axes, RATES.items(), strict=False):
@@ -42,7 +48,7 @@ def comparison(table: pd.DataFrame, tails: pd.DataFrame, reference: xr.Dataset) 
         size, shape = reference.attrs["effective_size"], reference.attrs["pareto_k"]
         say(axes[-1], f"The reference is not reliable: effective size {size:,.0f}, Pareto k {shape:.2f}.")
         axes[-1].set_xticks([])
-    axes[-1].set_xlabel("tail error (% points)")
+    axes[-1].set_xlabel("tail error (percentage points)")
     axes[0].set_yticks(range(len(table)), labels)
     axes[0].set_ylim(len(table) - 0.5, -0.5)
     for panel in axes if reference.attrs["reliable"] else axes[:-1]:
@@ -66,7 +72,7 @@ def _rates(panel: Axes, rates: np.ndarray, converged: np.ndarray) -> None:
     panel.set(xscale="log", xlim=(10 ** np.floor(decades.min() - 0.1), 10 ** np.ceil(decades.max() + 0.1)))
     mark_decades(panel.xaxis, 5)
     _marks(panel, np.where(drawable, rates, np.nan), converged)
-    for row in np.flatnonzero(~drawable):
+    for row in np.flatnonzero(~drawable).tolist():
         across = panel.get_yaxis_transform()
         panel.text(0.04, row, f"{rates[row]:g}", color=VERMILION, va="center", transform=across)
 

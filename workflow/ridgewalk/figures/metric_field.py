@@ -2,6 +2,7 @@
 
 import numpy as np
 import xarray as xr
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -16,10 +17,10 @@ FIELD_SDS = 0.25
 def metric_field(result: xr.Dataset) -> Figure:
     figure = page(PAGE, 2.7, f"{result.attrs['study']}: the Fisher metric G and its adaptive estimates")
     first, second, third = figure.subplots(1, 3, sharey=True)
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axes, title in zip((first, second, third), TITLES, strict=True):
         entries |= contours(axes, result)
-        look = {"color": BLUE, "linewidth": 0.7, "alpha": 1 if axes is first else 0.45}
+        look: dict[str, object] = {"color": BLUE, "linewidth": 0.7, "alpha": 1 if axes is first else 0.45}
         for centre, covariance in zip(result["site_position"], result["inverse_metric"], strict=True):
             entries.setdefault(
                 f"inv(G), {FIELD_SDS} sd", ellipse(axes, centre, covariance, FIELD_SDS, **look)

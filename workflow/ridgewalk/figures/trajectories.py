@@ -15,7 +15,12 @@ TITLES = {"hmc": "(a) HMC: one global metric", "rmhmc": "(b) RMHMC: the local Fi
 def trajectories(result: xr.Dataset) -> Figure:
     count, steps = result.sizes["transition"], result.sizes["step"] - 1
     title = f"{result.attrs['study']}: {count} transitions of {steps} leapfrog steps, from one start"
-    figure = page(PAGE, 3.0, title, ["Both samplers get the same random numbers. Each dot is a step."])
+    figure = page(
+        PAGE,
+        3.0,
+        title,
+        ["Both samplers get the same random numbers. Each dot is a step, and a larger mark ends a path."],
+    )
     for axes, (sampler, name) in zip(figure.subplots(1, 2, sharey=True), TITLES.items(), strict=True):
         run, entries = result.sel(sampler=sampler), contours(axes, result)
         for index, (path, accepted) in enumerate(zip(run["path"].to_numpy(), run["accepted"], strict=True)):
