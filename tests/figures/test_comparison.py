@@ -2,11 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from matplotlib.colors import to_hex
 from scipy.stats import norm
 from synthetic import assert_legible, run, words
 
 from ridgewalk.demonstrations.tails import tail_errors
 from ridgewalk.figures.comparison import RATES, comparison
+from ridgewalk.figures.style import BLUE, VERMILION
 
 
 def reference(reliable=1):
@@ -41,13 +43,15 @@ def test_a_missing_tail_stands_out_from_the_monte_carlo_error(runs):
 def test_the_figure_shows_each_runs_worst_tail_and_marks_those_not_converged(runs):
     figure = comparison(table(), tail_errors(runs, reference()), reference())
     assert_legible(figure)
-    converged, failed = figure.axes[-1].lines
-    assert converged.get_xdata()[0] < 1 and converged.get_xdata()[1] == pytest.approx(5)
-    assert list(failed.get_ydata()) == [2] and "NOT CONVERGED" in words(figure)
+    marks = figure.axes[-1].collections[-1]
+    right, clipped, _ = marks.get_offsets()[:, 0]
+    assert right < 1 and clipped == pytest.approx(5)
+    assert list(map(to_hex, marks.get_facecolors())) == list(map(to_hex, [BLUE, BLUE, VERMILION]))
+    assert "NOT CONVERGED" in words(figure)
 
 
 def test_an_unreliable_reference_judges_nothing(runs):
     errors = tail_errors(runs, reference(reliable=0))
     figure = comparison(table(), errors, reference(reliable=0))
-    assert errors["gap"].isna().all() and not figure.axes[-1].lines
+    assert errors["gap"].isna().all() and not figure.axes[-1].collections
     assert "not reliable: effective size 12, Pareto k 0.90" in words(figure)

@@ -1,9 +1,8 @@
 """A study's samplers side by side: their efficiency, and their error in the tails."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+import seaborn as sns
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -17,13 +16,8 @@ RATES = {
     "ess_per_solve": "ESS per solve",
     "ess_per_second": "ESS per CPU second",
 }
-LOOKS: dict[bool, tuple[str, dict[str, Any]]] = {
-    True: ("converged", {"marker": "o", "color": BLUE, "markersize": 4, "linestyle": ""}),
-    False: (
-        "NOT CONVERGED",
-        {"marker": "X", "color": VERMILION, "markersize": 5.5, "mew": 0, "linestyle": ""},
-    ),
-}
+PASSED, FAILED = "converged", "NOT CONVERGED"
+COLOURS, MARKERS = {PASSED: BLUE, FAILED: VERMILION}, {PASSED: "o", FAILED: "X"}
 
 
 def comparison(table: pd.DataFrame, tails: pd.DataFrame, reference: xr.Dataset) -> Figure:
@@ -53,17 +47,23 @@ def comparison(table: pd.DataFrame, tails: pd.DataFrame, reference: xr.Dataset) 
     axes[0].set_ylim(len(table) - 0.5, -0.5)
     for panel in axes if reference.attrs["reliable"] else axes[:-1]:
         panel.grid(color=PALE, linewidth=0.3)
-    legend(
-        figure,
-        {label: Line2D([], [], **look) for state, (label, look) in LOOKS.items() if state in converged},
-    )
+    entries = {
+        state: Line2D([], [], linestyle="", marker=MARKERS[state], color=COLOURS[state], markersize=5, mew=0)
+        for state in (PASSED, FAILED)
+        if state in _states(converged)
+    }
+    legend(figure, entries)
     return figure
 
 
+def _states(converged: np.ndarray) -> np.ndarray:
+    return np.where(converged, PASSED, FAILED)
+
+
 def _marks(panel: Axes, values: np.ndarray, converged: np.ndarray) -> None:
-    for state, (_, look) in LOOKS.items():
-        rows = np.flatnonzero(converged == state)
-        panel.plot(values[rows], rows, **look)
+    states, rows = _states(converged), np.arange(len(values))
+    looks = {"palette": COLOURS, "markers": MARKERS, "s": 26, "linewidth": 0, "zorder": 3}
+    sns.scatterplot(x=values, y=rows, hue=states, style=states, legend=False, ax=panel, **looks)
 
 
 def _rates(panel: Axes, rates: np.ndarray, converged: np.ndarray) -> None:

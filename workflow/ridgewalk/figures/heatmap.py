@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import seaborn as sns
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 
 from ridgewalk.figures.style import BLACK, GREY, MINUS, number, power_of_ten
 
-DIVERGING = ListedColormap(sns.color_palette("vlag", 49))
+DIVERGING = ListedColormap(colormaps["RdBu_r"](np.linspace(0.05, 0.95, 49)))
 SMALLEST_CELL, MOST_LABELS = 0.09, 100  # inches, which a label needs
 
 
@@ -80,6 +80,9 @@ def heatmap(axes: Axes, matrix: np.ndarray, scale: Scale, rows: Sequence[str], s
     axes.pcolormesh(edges, edges, shades, cmap=DIVERGING, vmin=-1, vmax=1, rasterized=size > 40)
     if np.isnan(matrix).any():
         axes.patch.set(hatch="//////", hatchcolor=GREY)
+    if np.isnan(matrix).all():
+        box = {"facecolor": "white", "linewidth": 0}
+        axes.text(0.5, 0.5, "no inverse", ha="center", va="center", bbox=box, transform=axes.transAxes)
     for (row, column), value in np.ndenumerate(matrix):
         if np.isfinite(value) and (text := scale.text(value, side / size)):
             colour = "white" if abs(shades[row, column]) > 0.7 else BLACK

@@ -29,12 +29,14 @@ def at_point(geometry: xr.Dataset) -> Figure:
     side, margin = _room(geometry, 2.2)
     width, height = max(PAGE, 2 * (side + margin + 0.75)), 2 * (side + margin + 0.3)
     figure = page(width, height, heading(geometry, "Fisher information"), _singular([geometry]))
-    grid = figure.add_gridspec(2, 2, hspace=0.04)
-    for index, (letter, kind) in enumerate(zip("abcd", SUBJECTS, strict=True)):
+    grid = figure.add_gridspec(3, 2, height_ratios=(0.28, 0.66, 1))
+    places = ([grid[:2, 0]], [grid[0, 1], grid[1, 1]], [grid[2, 0]], [grid[2, 1]])
+    for letter, kind, place in zip("abcd", SUBJECTS, places, strict=True):
         scale = _scale(kind, [geometry])
-        axes = _draw(figure, grid[index], kind, geometry, scale, side)
+        axes = _draw(figure, place, kind, geometry, scale, side)
         axes[0].set_title(f"({letter}) {SUBJECTS[kind]}")
-        colour_bar(axes[-1], scale, KEYS[kind], side)
+        if _has_cells(kind, [geometry]):
+            colour_bar(axes[-1], scale, KEYS[kind], side)
     return figure
 
 
@@ -47,8 +49,12 @@ def side_by_side(kind: str, geometries: Sequence[xr.Dataset]) -> Figure:
     width = max(columns * (side + 0.1) + margin + 0.7, PAGE if columns > 1 else 0)
     height = rows * (side + 0.3 + (1.0 if kind == "eigen" else margin))
     figure = page(width, height, f"{geometries[0].attrs['study']}: {SUBJECTS[kind]}", _singular(geometries))
-    grid, scale = figure.add_gridspec(rows, columns), _scale(kind, geometries)
-    drawn = [_draw(figure, grid[i], kind, each, scale, side) for i, each in enumerate(geometries)]
+    tiers, scale = [0.8, side] if kind == "eigen" else [side], _scale(kind, geometries)
+    grid, drawn = figure.add_gridspec(rows * len(tiers), columns, height_ratios=tiers * rows), []
+    for index, geometry in enumerate(geometries):
+        row, column = divmod(index, columns)
+        places = [grid[row * len(tiers) + tier, column] for tier in range(len(tiers))]
+        drawn.append(_draw(figure, places, kind, geometry, scale, side))
     for index, (axes, geometry) in enumerate(zip(drawn, geometries, strict=True)):
         size, rank = geometry.sizes["parameter"], int(geometry["rank"])
         axes[0].set_title(folded(point_name(geometry), 28) + (f", rank {rank} of {size}" * (rank < size)))
@@ -57,7 +63,8 @@ def side_by_side(kind: str, geometries: Sequence[xr.Dataset]) -> Figure:
         for each in axes if index % columns else ():
             each.tick_params(labelleft=False)
             each.set_ylabel("")
-    colour_bar(drawn[columns - 1][-1], scale, KEYS[kind], side)
+    if _has_cells(kind, geometries):
+        colour_bar(drawn[columns - 1][-1], scale, KEYS[kind], side)
     return figure
 
 
@@ -78,8 +85,12 @@ def _singular(geometries: Sequence[xr.Dataset]) -> list[str]:
         return []
     return [
         f"The FIM is singular at: {', '.join(places)}. The data say nothing along its null directions. "
-        "A parameter that one involves has no variance or correlation, and is hatched there."
+        "Parameters in those have no variance or correlation, and their cells are hatched in the inverse."
     ]
+
+
+def _has_cells(kind: str, geometries: Sequence[xr.Dataset]) -> bool:
+    return kind == "eigen" or any(each[kind].notnull().any() for each in geometries)
 
 
 def _scale(kind: str, geometries: Sequence[xr.Dataset]) -> Scale:
@@ -89,17 +100,16 @@ def _scale(kind: str, geometries: Sequence[xr.Dataset]) -> Scale:
 
 
 def _draw(
-    figure: Figure, place: SubplotSpec, kind: str, geometry: xr.Dataset, scale: Scale, side: float
+    figure: Figure, places: Sequence[SubplotSpec], kind: str, geometry: xr.Dataset, scale: Scale, side: float
 ) -> list[Axes]:
     """The panel's axes, from the top down."""
     labels = parameter_labels(geometry)
     if kind != "eigen":
-        axes = figure.add_subplot(place)
+        axes = figure.add_subplot(places[0])
         heatmap(axes, geometry[kind].to_numpy(), scale, labels, side)
         axes.set_xticks(*labelled(labels), rotation=0 if _fit_across(labels, side) else 90)
         return [axes]
-    grid = place.subgridspec(2, 1, height_ratios=(0.8, side), hspace=0)
-    above, below = figure.add_subplot(grid[0]), figure.add_subplot(grid[1])
+    above, below = map(figure.add_subplot, places)
     _eigenvalues(above, geometry)
     heatmap(below, geometry["eigenvector"].to_numpy().T, scale, labels, side)
     below.xaxis.set_major_locator(MaxNLocator(10, integer=True, min_n_ticks=1))
