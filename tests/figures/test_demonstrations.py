@@ -49,6 +49,9 @@ def test_a_walk_records_the_moves_made_and_the_ellipse_that_they_came_from(decay
     result = walk(decay, np.array([0.5, 10]), np.random.default_rng(0))
     position, proposal, accepted = (result[name].to_numpy() for name in ("position", "proposal", "accepted"))
     assert np.array_equal(position[:, 1:], np.where(accepted[..., None], proposal, position)[:, :-1])
+    first = result.sel(sampler="fim_walk").isel(step=0)
+    metric = decay.of_order(1).at(position[0, 0]).metric
+    assert np.allclose(first["covariance"], first["step_size"].item() ** 2 * np.linalg.inv(metric))
     for moves, covariance in zip(proposal - position, result["covariance"].to_numpy(), strict=True):
         distances = np.einsum("sa,sab,sb->s", moves, np.linalg.inv(covariance), moves)
         assert stats.kstest(distances, stats.chi2(2).cdf).pvalue > 1e-3

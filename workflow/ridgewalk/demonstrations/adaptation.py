@@ -19,9 +19,10 @@ def adaptation(
         "far": _case(target, far, WARM_UP, False, generator),
         "annealed": _case(target, far, WARM_UP, True, generator),
     }
-    # Annealing takes steps of its own, so a fair control spends as many on adapting.
+    # Annealing takes steps of its own, so a fair control spends about as many. Its step size's
+    # last tuning, which `warmup` leaves out, takes the remaining third.
     extra = int(cases["annealed"]["solves"] - cases["far"]["solves"])
-    cases["longer"] = _case(target, far, WARM_UP + extra, False, generator)
+    cases["longer"] = _case(target, far, WARM_UP + 2 * extra // 3, False, generator)
     runs = xr.concat([case.assign_coords(case=name) for name, case in cases.items()], "case")
     # The grid leaves out the farthest strays, which would shrink the posterior to a speck.
     reached = runs["draws"].quantile([0.01, 0.99], ["case", "repeat", "draw"]).to_numpy()

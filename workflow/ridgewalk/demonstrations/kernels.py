@@ -17,8 +17,9 @@ MATRIX = ("parameter", "other_parameter")
 
 
 def options_of(name: str, **options: object) -> SamplerOptions:
+    """Undamped, so that the Fisher metric is G itself."""
     metric, dynamics = NAMED_PAIRS[name]
-    return SamplerOptions.model_validate({"metric": metric, "dynamics": dynamics, **options})
+    return SamplerOptions.model_validate({"metric": metric, "dynamics": dynamics, "damping": 0, **options})
 
 
 def tuned(
