@@ -53,9 +53,9 @@ def _moves(axes: Axes, moves: xr.Dataset) -> dict[str, Artist]:
 def _enlarge(axes: Axes, moves: xr.Dataset) -> None:
     inset = axes.inset_axes((0.15, 0.54, 0.42, 0.43))
     _moves(inset, moves)
-    points = np.vstack([moves["position"], moves["proposal"]])
+    points = np.vstack([line.get_xydata() for line in inset.lines])
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
-    reach = 0.55 * np.ptp(points, axis=0).max() + float(moves["step_size"])
+    reach = 0.57 * np.ptp(points, axis=0).max()
     inset.set(xlim=centre[0] + np.array([-reach, reach]), ylim=centre[1] + np.array([-reach, reach]))
     inset.set(xlabel="", ylabel="", aspect="equal")
     inset.locator_params(nbins=2)
