@@ -47,6 +47,12 @@ class Program:
             self._derivatives[atom, direction] = self._differentiate(atom, direction)
         return self._derivatives[atom, direction]
 
+    def chain(self, operation: Basic, partial: Basic, change: Basic) -> Basic:
+        """A term of the chain rule. 1/(1 + exp(x)) stays flat where exp(x) and its change have overflowed."""
+        if is_reciprocal(operation) and operation.args[0] in self.steps:
+            return se.Piecewise((0, se.Eq(partial, 0)), (partial * change, True))
+        return partial * change
+
     def _with_named_operands(self, expression: Basic) -> Basic:
         if isinstance(expression, se.Piecewise):
             return se.Piecewise(*((self.name(value), test) for value, test in branches(expression)))
@@ -78,7 +84,7 @@ class Program:
             pieces = [(self.derivative(value, direction), test) for value, test in branches(operation)]
             return ZERO if all(value == 0 for value, _ in pieces) else self.name(se.Piecewise(*pieces))
         terms = [
-            self.name(_partial(operation, operand)) * change
+            self.chain(operation, self.name(_partial(operation, operand)), change)
             for operand in sorted(operation.free_symbols, key=str)
             if (change := self.derivative(operand, direction)) != 0
         ]
@@ -87,6 +93,10 @@ class Program:
 
 def branches(piecewise: Basic) -> list[tuple[Basic, Basic]]:
     return list(zip(piecewise.args[::2], piecewise.args[1::2], strict=True))
+
+
+def is_reciprocal(expression: Basic) -> bool:
+    return expression.is_Pow and expression.args[1].is_Number and expression.args[1].is_negative
 
 
 def is_fractional_power(expression: Basic) -> bool:

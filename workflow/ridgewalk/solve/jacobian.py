@@ -24,7 +24,7 @@ def gradients(program: Program, results: Sequence[Basic], variables: Sequence[Sy
             for operand in sorted(filter(known.get, operation.free_symbols), key=str):
                 partial = program.name(_partial(operation, operand))
                 for place, inner in known[operand].items():
-                    terms[place].append(partial * inner)
+                    terms[place].append(program.chain(operation, partial, inner))
             sums = {place: se.Add(*parts) for place, parts in terms.items()}
         known[step] = {place: program.name(sums[place]) for place in sorted(sums) if sums[place] != 0}
     return [known.get(atom, {}) for atom in atoms]
