@@ -10,6 +10,7 @@ import numpy as np
 import symengine as se
 
 from ridgewalk.compile.kernel import kernel
+from ridgewalk.compile.program import is_reciprocal
 from ridgewalk.problem import Model, Observable, State
 from ridgewalk.settings import SolverOptions
 from ridgewalk.solve.control import FLOORS, STEPS_LEFT
@@ -22,7 +23,7 @@ LOWEST = 1e-280
 class Floors(NamedTuple):
     fixed: float  # from the user's atol; 0 for automatic floors
     depth: np.ndarray
-    relative: np.ndarray  # a row for each observable that needs its states to a relative accuracy
+    relative: np.ndarray  # a row for each group of states whose largest is needed to a relative accuracy
 
 
 def plan_floors(model: Model, options: SolverOptions) -> Floors:
@@ -30,9 +31,10 @@ def plan_floors(model: Model, options: SolverOptions) -> Floors:
     constants = {parameter.symbol for parameter in model.parameters}
     depth = [DEPTH_IF_REGROWING if _can_regrow(state, constants) else DEPTH for state in model.states]
     relative = [
-        [symbol in (observable.formula.free_symbols | observable.sd.free_symbols) for symbol in symbols]
+        [symbol in group for symbol in symbols]
         for observable in model.observables
         if _magnifies_small_states(observable, set(symbols))
+        for group in _groups(observable, frozenset(symbols))
     ]
     return Floors(
         fixed=options.atol / options.rtol if options.atol else 0.0,
@@ -53,6 +55,16 @@ def _magnifies_small_states(observable: Observable, states: set[se.Symbol]) -> b
     return observable.transform != "none" or any(
         part.free_symbols & states for part in (observable.sd, *nonlinear)
     )
+
+
+def _groups(observable: Observable, states: frozenset[se.Symbol]) -> set[frozenset[se.Symbol]]:
+    """All its states, and those of each factor that is logged or divided by: a large one hides no other."""
+    formula = observable.formula
+    wholes = [observable.sd, *(part.args[0] for part in formula.atoms(se.log))]
+    wholes += [formula] if observable.transform != "none" else filter(is_reciprocal, formula.atoms(se.Pow))
+    groups = [part.free_symbols for whole in wholes for part in (whole.args if whole.is_Mul else [whole])]
+    groups.append(formula.free_symbols | observable.sd.free_symbols)
+    return {states & group for group in groups if states & group}
 
 
 @kernel
