@@ -51,10 +51,9 @@ def prior_term(model: Model, chart: Chart) -> Term:
         curvature = se.RealDouble(spreads[a] ** -2)
         if chart == "declared":
             exact = -own.xreplace({parameter.symbol: coordinate.natural(where[a], se)}).diff(where[a], 2)
-            if np.all(
-                se.Lambdify([where[a]], [exact], backend="lambda")(probes[:, a]) > 1e-9 * spreads[a] ** -2
-            ):
-                curvature = exact
+            probed = se.Lambdify([where[a]], [exact], backend="lambda")(probes[:, a])
+            if np.all(probed > 0) and probed.max() > 1e-9 * spreads[a] ** -2:  # not mere rounding error
+                curvature = se.Piecewise((exact, exact > 0), (curvature, True))
         rows.append(se.sqrt(program.name(curvature)) * program.derivative(where[a]))
 
     for component in correlated_sets(model):
