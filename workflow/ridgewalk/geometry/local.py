@@ -24,7 +24,9 @@ def geometry_at(problem: Problem, options: SolverOptions, natural: np.ndarray) -
     posterior = Posterior(problem, precise(options), "declared")
     position = posterior.coordinates.position(natural)
     here = posterior.at(position)
-    spectrum = analyse(here.fim, np.maximum(np.abs(position), posterior.coordinates.prior_spread()))
+    looser = posterior.options.model_copy(update={"rtol": 30 * posterior.options.rtol})
+    sizes = np.maximum(np.abs(position), posterior.coordinates.prior_spread())
+    spectrum = analyse(here.fim, sizes, Posterior(problem, looser, "declared").at(position).fim)
     variables = {
         "log_likelihood": here.log_likelihood,
         "log_prior": here.log_prior,

@@ -7,6 +7,8 @@ import numpy as np
 NULL_EIGENVALUE = 1e-12  # of the matrix scaled to a unit diagonal
 # Information per relative change, against the best-informed parameter's, that is only rounding error.
 NO_INFORMATION = 1e-26
+# Information this slight is the solver's error, if it changes by so large a share with the tolerance.
+SLIGHT_INFORMATION, UNSTEADY = 1e-12, 0.1
 IN_NULL_DIRECTION = 1e-4
 
 
@@ -23,10 +25,13 @@ class Spectrum:
         return len(self.eigenvalues) - len(self.null_directions)
 
 
-def analyse(fim: np.ndarray, sizes: np.ndarray) -> Spectrum:
-    """`sizes` is a substantial change in each parameter."""
+def analyse(fim: np.ndarray, sizes: np.ndarray, rougher: np.ndarray | None = None) -> Spectrum:
+    """`sizes` is a substantial change in each parameter. `rougher` is `fim` again, from a looser solve."""
     relative = np.diag(fim) * sizes**2
     informed = relative > NO_INFORMATION * relative.max()
+    if rougher is not None:
+        steady = np.abs(np.diag(rougher - fim)) < UNSTEADY * np.diag(fim)
+        informed &= steady | (relative > SLIGHT_INFORMATION * relative.max())
     scale = np.sqrt(np.where(informed, np.diag(fim), 1))
     # On a unit diagonal, a weak parameter no longer looks like a null one.
     values, vectors = np.linalg.eigh(fim * np.outer(informed / scale, informed / scale))
