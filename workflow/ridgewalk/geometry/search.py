@@ -53,9 +53,9 @@ def find_map(
     """The highest mode of the density in the declared coordinates, on the natural scale."""
     declared = Target(target.problem, target.options, "declared")
     # Just inside the prior's bounds, where its density is still finite.
-    bounds = declared.coordinates.prior_quantile(np.array([[1e-12], [1 - 1e-12]]))
     limits = np.array([parameter.prior.bounds for parameter in target.problem.model.parameters]).T
-    bounds = np.where(np.isfinite(declared.coordinates.position(limits)), bounds, [[-np.inf], [np.inf]])
+    margins = np.where(np.isfinite(limits), 1e-12 * np.abs(limits) + 1e-100, 0)
+    bounds = declared.coordinates.position(limits + margins * [[1], [-1]])
     naturals = [
         target.coordinates.natural(mode.position) for mode in find_modes(workers, target, generator, guesses)
     ]
