@@ -4,7 +4,23 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from symengine import Add, And, Basic, Eq, Lt, Mul, Not, Or, Piecewise, Rational, RealDouble, Symbol
+from symengine import (
+    Add,
+    And,
+    Basic,
+    Eq,
+    Lt,
+    Mul,
+    Not,
+    Or,
+    Piecewise,
+    Rational,
+    RealDouble,
+    Symbol,
+    cos,
+    log,
+    sin,
+)
 from symengine.lib.symengine_wrapper import Equality, Unequality
 
 from ridgewalk.problem import MIDPOINT, TIME, Experiment, Input, Model, Switch
@@ -28,6 +44,7 @@ def resolve_switches(model: Model, experiment: Experiment) -> tuple[Model, Exper
     for state in model.states:
         with at("states", state.name, "rate"):
             resolver.mark_roots(state.rate)
+            resolver.mark_peaks(state.rate)
             states.append(replace(state, rate=resolver.rewrite(state.rate)))
     model = replace(model, states=tuple(states), switches=tuple(resolver.switches.values()))
     experiment = replace(experiment, stops=tuple(sorted(resolver.stops)))
@@ -78,6 +95,14 @@ class _Resolver:
                     self._stop_at(np.array([float(root)]))
                 elif slope.is_Number and not inside:
                     self._passed(root)
+
+    def mark_peaks(self, expression: Basic) -> None:
+        """A power or exp can make a pulse of a curve, as in sin(time)^200. Stop at its roots and turns."""
+        powers = [part for part in parts(expression, stop=is_comparison) if part.is_Pow]
+        for curve in {inner for power in powers for inner in parts(power, stop=is_comparison)}:
+            bends = curve.is_Add or isinstance(curve, sin | cos | log)
+            if bends and curve.free_symbols == {TIME} and not (_line(curve) or curve.atoms(Piecewise)):
+                self._stop_at(np.concatenate([self._crossings(curve), self._crossings(curve.diff(TIME))]))
 
     def rewrite(self, expression: Basic) -> Basic:
         comparisons = [part for part in parts(expression, stop=is_comparison) if is_comparison(part)]
