@@ -43,6 +43,12 @@ def test_a_large_matrix_keeps_every_label():
     ]
 
 
+def test_the_eigenvectors_of_many_parameters_keep_their_labels_apart():
+    _, geometry = point(names("k", 32))
+    assert_legible(information.at_point(geometry))
+    assert_legible(information.side_by_side("eigen", [geometry, geometry]))
+
+
 def test_every_state_has_a_panel_and_the_most_sensitive_are_named():
     _, geometry = point(["k"], states=names("x", 30))
     geometry["state_sensitivity"].loc[{"state": "x29"}] *= 10

@@ -27,9 +27,10 @@ LETTER = 0.052  # inches
 
 def at_point(geometry: xr.Dataset) -> Figure:
     side, margin = _room(geometry, 2.2)
-    width, height = max(PAGE, 2 * (side + margin + 0.75)), 2 * (side + margin + 0.3)
+    tiers = (0.65, _room(geometry, 1.45)[0], side)  # eigenvalues, eigenvectors, and the lower matrices
+    width, height = max(PAGE, 2 * (side + margin + 0.75)), sum(tiers) + 2 * margin + 0.8
     figure = page(width, height, heading(geometry, "Fisher information"), _singular([geometry]))
-    grid = figure.add_gridspec(3, 2, height_ratios=(0.28, 0.66, 1))
+    grid = figure.add_gridspec(3, 2, height_ratios=tiers)
     places = ([grid[:2, 0]], [grid[0, 1], grid[1, 1]], [grid[2, 0]], [grid[2, 1]])
     for letter, kind, place in zip("abcd", SUBJECTS, places, strict=True):
         scale = _scale(kind, [geometry])

@@ -24,7 +24,7 @@ def of_observables(data: xr.Dataset, geometry: xr.Dataset) -> Figure:
     if not len(active):
         return message(title, notes[0])
     explanation = "μ is the transformed observable, and sd its noise. Dots mark the measurements."
-    figure, axes = panels(len(active), title, [explanation, *notes])
+    figure, axes = panels(len(active), title, [explanation, *notes], shape=0.75)
     names, (x, x_label) = geometry["observable"].to_numpy(), abscissa(data, geometry)
     rows = [data["observable"].to_numpy() == name for name in names]
     shares = _shares(dots[:, active])
@@ -39,7 +39,7 @@ def of_observables(data: xr.Dataset, geometry: xr.Dataset) -> Figure:
                 panel.plot(geometry["time"], curves[:, index, a], **look)
             crowded = len(x) > MANY_MARKERS
             panel.plot(x[own], dots[own, a], "o", color=look["color"], markersize=2, rasterized=crowded)
-        _finish(panel, x_label, f"(∂μ / ∂ {labels[a]}) / sd")
+        _finish(panel, x_label, "(∂μ / ∂θ) / sd", labels[a])
         _ignore_spikes(panel, curves[..., a], dots[:, a])
     legend(figure, entries)
     return figure
@@ -51,13 +51,13 @@ def of_states(geometry: xr.Dataset) -> Figure:
     active, notes = _active(curves.reshape(-1, len(labels)), labels, "No effect on a state")
     if not len(active):
         return message(title, notes[0])
-    figure, axes = panels(len(active), title, notes)
+    figure, axes = panels(len(active), title, notes, shape=0.75)
     shares = _shares(np.abs(np.nan_to_num(curves[..., active])).max(axis=0))
     properties, entries = looks(list(geometry["state"].to_numpy()), shares, "less sensitive states")
     for panel, a in zip(axes, active, strict=False):
         for curve, look in zip(curves[..., a].T, properties, strict=True):
             panel.plot(geometry["time"], curve, **look, marker="o" if len(curve) == 1 else "")
-        _finish(panel, time_label(geometry.attrs["time_unit"]), f"∂ state / ∂ {labels[a]}")
+        _finish(panel, time_label(geometry.attrs["time_unit"]), "∂ state / ∂θ", labels[a])
     legend(figure, entries)
     return figure
 
@@ -79,9 +79,10 @@ def _shares(values: np.ndarray) -> np.ndarray:
     return np.asarray((sizes / sizes.max(axis=0)).sum(axis=1))
 
 
-def _finish(panel: Axes, x_label: str, y_label: str) -> None:
+def _finish(panel: Axes, x_label: str, y_label: str, parameter: str) -> None:
     panel.axhline(0, color=PALE, linewidth=0.5, zorder=0)
-    panel.set(xlabel=x_label, ylabel=folded(y_label, 22))
+    panel.set(xlabel=x_label, ylabel=y_label)
+    panel.set_title(folded(f"θ = {parameter}", 22), loc="center")
 
 
 def _ignore_spikes(panel: Axes, curves: np.ndarray, dots: np.ndarray) -> None:
