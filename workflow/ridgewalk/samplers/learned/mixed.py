@@ -69,7 +69,9 @@ class MixedChains:
         generators = list(chains.generators)
         for first in range(0, count * thinning, self._slice):
             slices = self._plan(first, min(self._slice, count * thinning - first))
-            states = self.workers.map(task, self.posterior, zip(blocks, generators, slices, strict=True))
+            heights = self.workers.densities(self.target.batches, np.array([b.position for b in blocks]))
+            starts = zip(blocks, generators, slices, heights.sum(axis=1), strict=True)
+            states = self.workers.map(task, self.posterior, starts)
             blocks, generators = map(list, zip(*states, strict=True))
         stacked = Block(*map(np.stack, zip(*blocks, strict=True)))
         self.chains = replace(chains, positions=stacked.position, generators=tuple(generators))
@@ -106,10 +108,12 @@ def _run(
     order: int,
     thinning: int,
     evaluator: Evaluator,
-    state: tuple[Block, np.random.Generator, Slice],
+    state: tuple[Block, np.random.Generator, Slice, float],
 ) -> tuple[Block, np.random.Generator]:
-    block, generator, plan = state
-    run_slice(sampler, make_space(evaluator, order), atlas, step_size, block, generator, plan, thinning)
+    block, generator, plan, height = state
+    space = make_space(evaluator, order)
+    space.current.scalars[LOG_DENSITY] = height  # for a point where the local kernel's derivatives fail
+    run_slice(sampler, space, atlas, step_size, block, generator, plan, thinning)
     return block, generator
 
 
