@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ridgewalk.errors import SolveError
+from ridgewalk.geometry.kinks import kinked_states
 from ridgewalk.geometry.spectrum import analyse
 from ridgewalk.posterior.posterior import Posterior
 from ridgewalk.posterior.predict import Predictor
@@ -44,6 +46,11 @@ def geometry_at(problem: Problem, options: SolverOptions, natural: np.ndarray) -
 
 
 def connection_at(problem: Problem, options: SolverOptions, natural: np.ndarray) -> xr.Dataset:
+    if kinked := kinked_states(problem.model):
+        raise SolveError(
+            f"{problem.name}: the metric's derivative needs smooth rates, but {kinked[0]} has a kink. "
+            "Replace its abs, min, max or piecewise by a smooth function, such as sqrt(x^2 + w^2) for abs."
+        )
     posterior = Posterior(problem, precise(options), "declared", order=2)
     here = posterior.at(posterior.coordinates.position(natural))
     change = np.asarray(here.metric_derivative)

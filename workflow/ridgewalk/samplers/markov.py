@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ridgewalk.geometry.kinks import kinked_states
 from ridgewalk.geometry.search import find_map, find_modes, start_near
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.budget import Budget
@@ -37,6 +38,11 @@ def start_chains(
         positions = np.tile(start_near(target, natural), (options.chains, 1))
     else:
         positions = scatter(workers, target, modes, options.chains, generator)
+    if (options.metric, options.dynamics) == ("fisher", "hamiltonian") and kinked_states(
+        target.problem.model
+    ):
+        # The leapfrog keeps volume only with the exact dG. The Lagrangian's Jacobian holds for any.
+        options = options.model_copy(update={"dynamics": "lagrangian"})
     return initial_chains(options, positions, generator, atlas)
 
 
