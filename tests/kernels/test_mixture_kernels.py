@@ -1,0 +1,95 @@
+"""The learned mixture, importance sampling from it, and the chain that mixes it with local steps."""
+
+import numpy as np
+import pytest
+from exact_target import (
+    ATLAS,
+    chains_of,
+    drift_scores,
+    exact_draws,
+    log_likelihood,
+    log_posterior,
+    prior_draws,
+)
+from scipy import special, stats
+
+from helpers import DEFAULT, study_from
+from ridgewalk.posterior.target import Target
+from ridgewalk.samplers.learned.importance import Weights, propose
+from ridgewalk.samplers.learned.mixed import MixedChains
+from ridgewalk.samplers.learned.mixture import Mixture, freedom
+from ridgewalk.settings import NAMED_PAIRS
+from ridgewalk.workers import Workers
+
+
+def random_mixture(generator, size):
+    roots = generator.standard_normal((3, size, size + 2))
+    return Mixture(np.array([5.0, 2, 1]), 2 * generator.standard_normal((3, size)), roots @ roots.mT)
+
+
+@pytest.mark.parametrize("size", [1, 2, 9, 50])
+def test_the_density_is_scipys(size):
+    generator = np.random.default_rng(0)
+    mixture = random_mixture(generator, size)
+    draws, log_densities = mixture.draw(generator, 700)
+    points = np.concatenate([draws, 1e6 * draws[:5]])
+    parts = [
+        np.log(weight / 8) + stats.multivariate_t(centre, shape, df=freedom(size)).logpdf(points)
+        for weight, centre, shape in zip(mixture.weights, mixture.centres, mixture.shapes, strict=True)
+    ]
+    np.testing.assert_allclose(mixture.log_density(points), special.logsumexp(parts, axis=0), rtol=1e-10)
+    np.testing.assert_allclose(log_densities, special.logsumexp(parts, axis=0)[:700], rtol=1e-10)
+
+
+def test_the_draws_have_its_moments_and_marginals():
+    generator = np.random.default_rng(0)
+    mixture, dof = random_mixture(generator, 3), freedom(3)
+    draws, shares, centres = mixture.draw(generator, 100_000)[0], mixture.weights / 8, mixture.centres
+    second = np.tensordot(
+        shares, dof / (dof - 2) * mixture.shapes + centres[:, :, None] * centres[:, None], 1
+    )
+    for samples, expected in ((draws, shares @ centres), (draws[:, :, None] * draws[:, None], second)):
+        assert np.all(np.abs(samples.mean(axis=0) - expected) < 4 * stats.sem(samples))
+    marginals = stats.t(dof, centres.sum(axis=1), np.sqrt(mixture.shapes.sum(axis=(1, 2))))
+    assert stats.kstest(draws.sum(axis=1), lambda x: marginals.cdf(x[:, None]) @ shares).pvalue > 1e-3
+
+
+def test_the_evidence_and_its_error(target):
+    generator, mixture = np.random.default_rng(0), Mixture.of_atlas(ATLAS)
+    likelihoods = np.exp(log_likelihood(prior_draws(generator, 10**6)))
+    found = [propose(Workers(), target, mixture, generator, 2000).weights.findings() for _ in range(60)]
+    estimates, errors = np.array([[f["log_evidence"], f["log_evidence_error"]] for f in found]).T
+    error = np.hypot(stats.sem(estimates), stats.sem(likelihoods) / likelihoods.mean())
+    assert estimates.mean() == pytest.approx(np.log(likelihoods.mean()), abs=4 * error)
+    assert estimates.std(ddof=1) == pytest.approx(errors.mean(), rel=4 / np.sqrt(2 * len(found)))
+
+
+def test_heavy_tailed_weights_give_no_evidence():
+    findings = Weights(np.random.default_rng(0).exponential(0.9, 100_000)).findings()
+    assert findings == {"pareto_k": pytest.approx(0.9, abs=0.2)}
+
+
+@pytest.mark.parametrize(("name", "local_chance"), [("smmala", 0.5), ("hmc", 0.1)])
+def test_the_mixed_chain_leaves_the_posterior_exact(target, name, local_chance):
+    generator = np.random.default_rng(0)
+    before = exact_draws(generator, 5000)
+    chains = chains_of(NAMED_PAIRS[name], before, generator)
+    mixed = MixedChains(Workers(), target, chains, Mixture.of_atlas(ATLAS), generator, local_chance, 1000)
+    trace = mixed.draw(2, 4)
+    assert (before != trace.draws[:, -1]).any(axis=1).mean() > 0.9
+    assert np.abs(drift_scores(before, trace.draws[:, -1])).max() < 4.5
+    np.testing.assert_allclose(trace.log_densities, log_posterior(trace.draws), rtol=1e-10)
+
+
+def test_the_mixed_chain_passes_through_points_that_have_no_gradient(tmp_path):
+    # Above 0.71 the formula is flat, but its derivative is 0 times infinity.
+    text = """
+        parameters: {p: {prior: {type: normal, mean: 0, sd: 1}}}
+        observables: {y: {formula: atan(exp(1000*p)) * 1e-9, sd: 1}}
+        data: data.csv
+        """
+    target = Target(study_from(tmp_path, text, data="y\n10\n").problem, DEFAULT)
+    generator, mixture = np.random.default_rng(0), Mixture(np.ones(1), np.zeros((1, 1)), np.ones((1, 1, 1)))
+    chains = chains_of(NAMED_PAIRS["smmala"], np.ones((500, 1)), generator)
+    trace = MixedChains(Workers(), target, chains, mixture, generator, 0.2, 1000).draw(1, 20)
+    assert stats.kstest(trace.draws.ravel(), "norm").pvalue > 1e-3
