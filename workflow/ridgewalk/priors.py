@@ -222,6 +222,40 @@ class Laplace(Prior):
         return stats.laplace(self.location, self.scale)
 
 
+class LogLaplace(Prior):
+    """The logarithm is Laplace. This and the next are PEtab's."""
+
+    support = (0.0, math.inf)
+    type: Literal["loglaplace"] = "loglaplace"
+    median: float = Field(gt=0)
+    scale: float = Field(gt=0)
+
+    def _centre(self) -> float:
+        return self.median
+
+    def _log_density(self, x: Basic) -> Basic:
+        z = (log(x) - math.log(self.median)) / self.scale
+        return Piecewise((z, x < self.median), (-z, True)) - log(x) - math.log(2 * self.scale)
+
+    def _distribution(self, stats: Any) -> Any:
+        return stats.loglaplace(1 / self.scale, scale=self.median)
+
+
+class Rayleigh(Prior):
+    support = (0.0, math.inf)
+    type: Literal["rayleigh"] = "rayleigh"
+    scale: float = Field(gt=0)
+
+    def _centre(self) -> float:
+        return self.scale
+
+    def _log_density(self, x: Basic) -> Basic:
+        return log(x) - (x / self.scale) ** 2 / 2 - 2 * math.log(self.scale)
+
+    def _distribution(self, stats: Any) -> Any:
+        return stats.rayleigh(scale=self.scale)
+
+
 AnyPrior = Annotated[
     Normal | LogNormal | Uniform | LogUniform | Gamma | Beta | Cauchy | Laplace, Field(discriminator="type")
 ]

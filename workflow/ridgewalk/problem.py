@@ -4,7 +4,8 @@ Expressions are SymEngine's, with definitions and constants already substituted.
 are written as `Piecewise`, whose last condition is always true.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -17,9 +18,16 @@ TIME = Symbol("time")
 # The middle of the stretch being integrated. Conditions on time read it, so that a stage that lands
 # exactly on a switch still takes the branch of its own stretch.
 MIDPOINT = Symbol("time.midpoint")
+AMOUNT = Symbol("dose.amount")
 
 type Transform = Literal["none", "log", "log10"]
 type Scale = Literal["linear", "log"]
+type Noise = Literal["normal", "laplace", "student_t", "poisson"]
+# New values for some states, all worked out from the values just before.
+type Change = tuple[tuple[Symbol, Basic], ...]
+
+# The columns that measurements may lack, and what that means.
+OPTIONAL_COLUMNS = {"condition": 0, "override": -1, "limit": np.nan, "censored": False}
 
 
 @dataclass(frozen=True)
@@ -36,16 +44,36 @@ class Parameter:
 class State:
     name: str
     symbol: Symbol
-    initial: Basic  # of the parameters alone
+    initial: Basic  # of the parameters and settings alone
     rate: Basic
+    hidden: bool = False  # made by a front end, and left out of the results
 
 
 @dataclass(frozen=True)
 class Switch:
-    """A time that depends on estimated parameters, at which a rate changes its branch."""
+    """A time that may depend on parameters and settings, at which a rate or a trigger changes its branch."""
 
     time: Basic
     passed: Symbol  # 0 before `time` and 1 after; the rates test it in place of the time
+    early: bool = False  # it has passed by a measurement at that very time
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """An inequality whose times of change the solver finds as it goes."""
+
+    test: Basic
+    holds: Symbol  # 1 or 0; rates and triggers test it in place of the inequality
+
+
+@dataclass(frozen=True)
+class Event:
+    """A change that is made whenever the trigger turns from false to true."""
+
+    name: str
+    trigger: Basic  # a condition on switches, thresholds, parameters and settings
+    change: Change
+    fires_at_start: bool = False  # if the trigger holds there
 
 
 @dataclass(frozen=True)
@@ -53,7 +81,9 @@ class Observable:
     name: str
     formula: Basic
     transform: Transform
-    sd: Basic
+    sd: Basic  # for Laplace and Student's noise, the scale; for counts, the root of the formula
+    noise: Noise = "normal"
+    df: float = np.inf  # of Student's noise
 
 
 @dataclass(frozen=True)
@@ -67,7 +97,7 @@ class Correlation:
 
 @dataclass(frozen=True)
 class Model:
-    """The equations, which every experiment shares."""
+    """The equations, which every condition shares."""
 
     parameters: tuple[Parameter, ...]
     states: tuple[State, ...]
@@ -76,31 +106,93 @@ class Model:
     covariates: tuple[Symbol, ...] = ()  # further columns of the measurements, under the symbols' names
     switches: tuple[Switch, ...] = ()
     correlations: tuple[Correlation, ...] = ()
+    settings: tuple[Symbol, ...] = ()  # each period gives them values
+    placeholders: tuple[Symbol, ...] = ()  # in observables; each measurement's override gives them values
+    thresholds: tuple[Threshold, ...] = ()
+    events: tuple[Event, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """A measured function of time. Its knots rise strictly, and cover time 0 to the last measurement."""
+    """A measured function of time. Its knots rise strictly, and cover time 0 to the last finite time."""
 
     name: str
     times: np.ndarray
     values: np.ndarray
     interpolation: Literal["linear", "step"]
+    hidden: bool = False  # the equations read an expression in its place
+
+
+@dataclass(frozen=True, eq=False)
+class Period:
+    """A part of a condition, which lasts until the next. It has begun by a measurement at its start."""
+
+    start: float = 0.0
+    settings: Mapping[Symbol, Basic] = field(default_factory=dict)  # all of them, in terms of the parameters
+    change: Change = ()  # made at the start, under the new settings
+
+
+@dataclass(frozen=True)
+class Dose:
+    """A change that may read AMOUNT, made at `time + lag` and after a measurement at that time."""
+
+    time: float
+    lag: Basic  # this and the amount are of the parameters alone
+    amount: Basic
+    change: Change
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """One solve of the model. The initial states take the settings of the first of `all_periods`."""
+
+    name: str = ""
+    periods: tuple[Period, ...] = (Period(),)
+    equilibration: Period | None = None  # run to a steady state, from which the periods go on
+    time_stands_still: bool = True  # in the equilibration, just before the start; if not, it runs from there
+    doses: tuple[Dose, ...] = ()
+    inputs: tuple[Input, ...] | None = None  # in place of the experiment's
+    resting_inputs: tuple[Input, ...] = ()  # the equilibration holds them at their starting values
+
+    @property
+    def all_periods(self) -> tuple[Period, ...]:
+        return (self.equilibration, *self.periods) if self.equilibration else self.periods
 
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """One solve of the model from time 0, and what was measured along it.
+    """The conditions under which the model is solved, and what was measured in them.
 
     `measurements` has the columns `time`, `observable` (an index into the model's), `value`, `group`
     and one for each covariate. Rows of one group were measured together, at one time and with no
-    observable twice, so their noise may be correlated. Rows are sorted by time, group and observable.
-    `value` is NaN until the data are simulated.
+    observable twice, so their noise may be correlated. Rows are sorted by condition, time, group and
+    observable. `value` is NaN until the data are simulated, and an infinite time is the steady state.
+
+    It may have `condition` and `override`, which are indices; `limit`, that of quantification or NaN;
+    and `censored`, for a value that is known only to lie below its limit, and is given as the limit.
     """
 
     measurements: pd.DataFrame
     inputs: tuple[Input, ...] = ()  # in the order of the model's
     stops: tuple[float, ...] = ()  # fixed times, besides the inputs' knots, that no step may cross
+    conditions: tuple[Condition, ...] = (Condition(),)
+    overrides: tuple[Mapping[Symbol, Basic], ...] = ()  # values of placeholders, in terms of the parameters
+
+    @property
+    def end(self) -> float:
+        """The last finite time that matters. A steady state follows the inputs to their end."""
+        times = self.measurements["time"].to_numpy()
+        inputs = [each for condition in self.conditions for each in self.inputs_of(condition)]
+        later = [*self.stops, *(each.times[-1] for each in inputs)] if np.isinf(times).any() else []
+        return float(max([times[np.isfinite(times)].max(initial=0), *later]))
+
+    def inputs_of(self, condition: Condition) -> tuple[Input, ...]:
+        return self.inputs if condition.inputs is None else condition.inputs
+
+
+def column_of(rows: pd.DataFrame, name: str) -> np.ndarray:
+    """One of the measurements' optional columns."""
+    return rows[name].to_numpy() if name in rows else np.full(len(rows), OPTIONAL_COLUMNS[name])
 
 
 @dataclass(frozen=True, eq=False)

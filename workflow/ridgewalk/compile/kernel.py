@@ -67,3 +67,27 @@ def _call(_: Any, address: Any, arrays: Any) -> Any:
 
 
 call: Callable[[int, tuple[Any, ...]], None] = intrinsic(_call)
+
+
+def address_of(function: Any, *arguments: Any) -> int:
+    """For `call_kernel`: the address of a kernel that returns nothing, compiled for such arguments."""
+    kinds = tuple(map(numba.typeof, arguments))
+    function.compile(kinds)
+    compiled = function.overloads[kinds]
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+
+
+def _call_kernel(_: Any, address: Any, values: Any) -> Any:
+    """Call the kernel at `address`. A direct call would have numba optimise it anew in every caller."""
+
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> Any:
+        signature = context.call_conv.get_function_type(numba.void, tuple(values))
+        callee = builder.inttoptr(arguments[0], signature.as_pointer())
+        unpacked = [builder.extract_value(arguments[1], index) for index in range(len(values))]
+        context.call_conv.call_function(builder, callee, numba.void, tuple(values), unpacked)
+        return context.get_dummy_value()
+
+    return numba.void(address, values), emit
+
+
+call_kernel: Callable[[int, tuple[Any, ...]], None] = intrinsic(_call_kernel)

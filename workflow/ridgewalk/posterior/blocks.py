@@ -5,8 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ridgewalk.posterior.terms import correlated_sets
-from ridgewalk.problem import Problem
+from ridgewalk.posterior.noise import poisson
+from ridgewalk.posterior.terms import Pattern, correlated_sets
+from ridgewalk.problem import Problem, column_of
+from ridgewalk.solve.control import NONE
+from ridgewalk.solve.pool import Pool
 from ridgewalk.solve.schedule import input_at
 
 
@@ -14,39 +17,101 @@ from ridgewalk.solve.schedule import input_at
 class Blocks:
     """A block is the measurements of one group whose noise is correlated: most often a single one."""
 
-    times: np.ndarray  # the distinct times of measurement
-    patterns: list[tuple[int, ...]]  # the distinct sets of observables in a block
-    table: np.ndarray  # for each block: its pattern, its time and its first record
+    times: dict[int, np.ndarray]  # the distinct times of measurement in each condition that has any
+    patterns: list[Pattern]
+    table: np.ndarray  # for each block: its pattern, its time, its first record and its binding
+    starts: np.ndarray  # each condition's first block, then the number of blocks
     records: np.ndarray
-    rows: np.ndarray  # for each record, its row in the measurements
-    log_jacobian: float  # of the transforms, which makes the density that of the data as measured
+    bindings: np.ndarray
+    constant: float  # what makes the sum of the terms the density of the data as measured
 
 
 def arrange_blocks(problem: Problem) -> Blocks:
     model, measurements = problem.model, problem.experiment.measurements
     set_of = {index: members[0] for members in correlated_sets(model) for index in members}
-    keys = measurements[["time", "group"]].assign(set=measurements["observable"].map(set_of))
-    block = keys.groupby(["time", "group", "set"]).ngroup().to_numpy()
+    keys = measurements[["time", "group"]].assign(
+        condition=column_of(measurements, "condition"), set=measurements["observable"].map(set_of)
+    )
+    block = keys.groupby(["condition", "time", "group", "set"]).ngroup().to_numpy()
     rows = np.argsort(block, kind="stable")
     ordered = measurements.iloc[rows]
     starts = np.flatnonzero(np.diff(block[rows], prepend=-1))
-    observed = [tuple(part.tolist()) for part in np.split(ordered["observable"].to_numpy(), starts[1:])]
-    patterns = {pattern: index for index, pattern in enumerate(sorted(set(observed)))}
-    times, time_index = np.unique(ordered["time"].to_numpy(float), return_inverse=True)
+    observed = (tuple(part.tolist()) for part in np.split(ordered["observable"].to_numpy(), starts[1:]))
+    limits, censored = column_of(ordered, "limit"), column_of(ordered, "censored")
+    kinds = list(map(Pattern, observed, np.isfinite(limits[starts]).tolist()))
+    patterns = {pattern: index for index, pattern in enumerate(sorted(set(kinds)))}
+    times, time_index = times_of(ordered)
+    bindings, binding = bindings_of(problem, ordered)
 
     transforms = np.array([observable.transform for observable in model.observables])[ordered["observable"]]
-    values, logged = ordered["value"].to_numpy(float, copy=True), transforms != "none"
-    base = np.where(transforms[logged] == "log10", np.log(10), 1.0)
-    log_jacobian = -float(np.log(values[logged] * base).sum())
-    values[logged] = np.log(values[logged]) / base
+    counts = np.array([observable.noise == "poisson" for observable in model.observables])[
+        ordered["observable"]
+    ]
+    values, logged = (
+        np.column_stack([ordered["value"].to_numpy(float), limits, censored]),
+        transforms != "none",
+    )
+    base = np.where(transforms == "log10", np.log(10), 1.0)
+    constant = poisson.constant(values[counts, 0]) - np.log((values[:, 0] * base)[logged & ~censored]).sum()
+    values[logged, :2] = np.log(values[logged, :2]) / base[logged, None]
 
-    table = np.column_stack([[patterns[each] for each in observed], time_index[starts], starts])
-    return Blocks(times, list(patterns), table, records_of(problem, ordered, values), rows, log_jacobian)
+    table = np.column_stack([[patterns[each] for each in kinds], time_index[starts], starts, binding[starts]])
+    firsts = np.searchsorted(column_of(ordered, "condition")[starts], [*times, np.inf])
+    return Blocks(
+        times, list(patterns), table, firsts, records_of(problem, ordered, values), bindings, float(constant)
+    )
+
+
+def times_of(rows: pd.DataFrame) -> tuple[dict[int, np.ndarray], np.ndarray]:
+    """The distinct times in each condition, and each row's place among those of its own."""
+    conditions, places, times = column_of(rows, "condition"), np.empty(len(rows), dtype=np.int64), {}
+    for condition in np.unique(conditions).tolist():
+        own = conditions == condition
+        times[condition], places[own] = np.unique(rows["time"].to_numpy(float)[own], return_inverse=True)
+    return times, places
 
 
 def records_of(problem: Problem, rows: pd.DataFrame, values: np.ndarray) -> np.ndarray:
     """The numbers behind `Record.symbols`, for each of `rows`."""
-    times = rows["time"].to_numpy(float)
-    inputs = [input_at(each, times) for each in problem.experiment.inputs]
+    experiment, times, conditions = (
+        problem.experiment,
+        rows["time"].to_numpy(float),
+        column_of(rows, "condition"),
+    )
+    inputs = np.empty((len(rows), len(experiment.inputs)))
+    for condition in np.unique(conditions):
+        own = conditions == condition
+        for column, each in enumerate(experiment.inputs_of(experiment.conditions[condition])):
+            inputs[own, column] = input_at(each, times[own])
     covariates = [rows[str(symbol)].to_numpy(float) for symbol in problem.model.covariates]
-    return np.ascontiguousarray(np.column_stack([times, *inputs, *covariates, values]))
+    return np.ascontiguousarray(np.column_stack([times, inputs, *covariates, values]))
+
+
+def bindings_of(problem: Problem, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct ways to fill the pool's slots from its other rows, and the one that each row needs."""
+    model, experiment = problem.model, problem.experiment
+    pool, conditions = Pool(model, experiment), column_of(rows, "condition")
+    periods = np.empty_like(conditions)
+    for condition in np.unique(conditions):
+        starts, own = (
+            [period.start for period in experiment.conditions[condition].periods],
+            conditions == condition,
+        )
+        periods[own] = np.searchsorted(starts, rows["time"].to_numpy()[own], side="right") - 1
+    sets = correlated_sets(model)
+    set_of = {index: place for place, members in enumerate(sets) for index in members}
+    expressions = [
+        [e for i in members for e in (model.observables[i].formula, model.observables[i].sd)]
+        for members in sets
+    ]
+    read = [set().union(*(expression.free_symbols for expression in each)) for each in expressions]
+    keys = np.column_stack([conditions, periods, column_of(rows, "override"), rows["observable"].map(set_of)])
+    distinct, which = np.unique(keys, axis=0, return_inverse=True)
+    bindings = np.full((len(distinct), len(pool.slots)), NONE, dtype=np.int64)
+    for binding, (condition, period, override, members) in zip(bindings, distinct, strict=True):
+        values = dict(experiment.conditions[condition].periods[period].settings)
+        values |= experiment.overrides[override] if override != NONE else {}
+        for place, slot in enumerate(pool.slots):
+            if slot in read[members]:
+                binding[place] = pool.row(values[slot]) if slot in values else pool.unknown
+    return bindings, which

@@ -6,8 +6,8 @@ import numpy as np
 
 from ridgewalk.compile.kernel import call, kernel
 from ridgewalk.compile.layout import FIRST
-from ridgewalk.solve.control import STEPS_LEFT, STEPS_TAKEN, STIFF_STEPS, TOO_MANY_STEPS
-from ridgewalk.solve.solver import Solver, has_failed, solve
+from ridgewalk.solve.control import EARLIER_STEPS, NONE, STEPS_LEFT, STEPS_TAKEN, STIFF_STEPS, TOO_MANY_STEPS
+from ridgewalk.solve.solver import Solver, begin, forget, has_failed, solve
 
 LIKELIHOOD, PRIOR = range(2)
 NATURAL_FUNCTION, PRIOR_FUNCTION, FIRST_PATTERN = range(3)
@@ -20,11 +20,13 @@ class Evaluator(NamedTuple):
     solver: Solver
     functions: np.ndarray  # addresses, a row an order
     blocks: np.ndarray
+    starts: np.ndarray
     records: np.ndarray
-    log_jacobian: float
+    bindings: np.ndarray
+    constant: float
     padded: int  # the length of a row of derivatives
     positions: np.ndarray
-    parameters: np.ndarray
+    parameters: np.ndarray  # the pool, which begins with them
     scratch: np.ndarray
     sums: np.ndarray  # for the likelihood, then the prior; see sums.py
     costs: (
@@ -72,31 +74,51 @@ def _evaluate_batches(evaluator: Evaluator, positions: np.ndarray, densities: np
 def _evaluate_lanes(evaluator: Evaluator, order: int, lanes: int) -> None:
     solver, functions, sums = evaluator.solver, evaluator.functions[order], evaluator.sums
     parameters, scratch = evaluator.parameters, evaluator.scratch
-    sums[
-        :, : len(parameters) + 1 if order else 1, : FIRST + evaluator.padded if order == 1 else sums.shape[2]
-    ] = 0
+    columns = FIRST + evaluator.padded if order == 1 else sums.shape[2]
+    sums[:, : len(evaluator.positions) + 1 if order else 1, :columns] = 0
     call(functions[NATURAL_FUNCTION], (evaluator.positions, parameters))
     call(functions[PRIOR_FUNCTION], (evaluator.positions, parameters, scratch, sums[PRIOR]))
     for lane in range(solver.width):
         if lane >= lanes or not np.isfinite(sums[PRIOR, 0, lane]):
             sums[PRIOR, 0, lane] = -np.inf
 
-    solve(solver, parameters, sums[PRIOR, 0], order)
-    for block in range(len(evaluator.blocks)):
-        pattern, time, record = evaluator.blocks[block]
-        arrays = (solver.trajectory[time], parameters, evaluator.records[record], scratch, sums[LIKELIHOOD])
-        call(functions[FIRST_PATTERN + pattern], arrays)
+    begin(solver, parameters, sums[PRIOR, 0], order)
+    for condition in range(len(evaluator.starts) - 1):
+        solve(solver, parameters, condition, order)
+        for block in range(evaluator.starts[condition], evaluator.starts[condition + 1]):
+            pattern, time, record, binding = evaluator.blocks[block]
+            bind(parameters, solver.first_derived, evaluator.bindings, binding, columns)
+            arrays = (
+                solver.trajectory[time],
+                parameters,
+                evaluator.records[record],
+                scratch,
+                sums[LIKELIHOOD],
+            )
+            call(functions[FIRST_PATTERN + pattern], arrays)
+        forget(solver, condition, order)
 
     for lane in range(lanes):
-        sums[LIKELIHOOD, 0, lane] += evaluator.log_jacobian
+        sums[LIKELIHOOD, 0, lane] += evaluator.constant
         if has_failed(solver, lane) or not np.isfinite(sums[LIKELIHOOD, 0, lane]):
             sums[LIKELIHOOD, 0, lane] = -np.inf
         evaluator.counts[OUT_OF_STEPS] += solver.controls[STEPS_LEFT, lane] == TOO_MANY_STEPS
         evaluator.counts[SOLVES] += 1
-        steps = int(solver.controls[STEPS_TAKEN, lane])
+        steps = int(solver.controls[STEPS_TAKEN, lane] + solver.controls[EARLIER_STEPS, lane])
         evaluator.counts[STEPS] += steps
         evaluator.counts[WORK] += evaluator.costs[order, 0] + steps * evaluator.costs[order, 1]
         evaluator.counts[WORK] += int(solver.controls[STIFF_STEPS, lane]) * evaluator.costs[order, 2]
+
+
+@kernel
+def bind(pool: np.ndarray, end: int, bindings: np.ndarray, binding: int, columns: int) -> None:
+    """Fill those of the pool's slots that a measurement reads. They lie just before the row `end`."""
+    slots = bindings.shape[1]
+    for slot in range(slots):
+        source = bindings[binding, slot]
+        if source != NONE:
+            for column in range(columns):
+                pool[end - slots + slot, column] = pool[source, column]
 
 
 @kernel

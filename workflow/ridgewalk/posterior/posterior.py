@@ -19,10 +19,10 @@ from ridgewalk.posterior.blocks import arrange_blocks
 from ridgewalk.posterior.coordinates import Chart, Coordinates
 from ridgewalk.posterior.evaluator import LIKELIHOOD, PRIOR, Evaluator
 from ridgewalk.posterior.sums import emit_term
-from ridgewalk.posterior.terms import measurement_term, positions, prior_term
+from ridgewalk.posterior.terms import Pattern, measurement_term, positions, prior_term
 from ridgewalk.problem import Model, Problem
 from ridgewalk.settings import SolverOptions
-from ridgewalk.solve.build import compile_equations, explain_failure
+from ridgewalk.solve.build import Simulation, explain_failure
 
 
 @dataclass(frozen=True)
@@ -50,15 +50,19 @@ class Posterior:
         chart: Chart = "unconstrained",
         order: int = 1,
         width: int = 1,
+        bounded: bool = True,
     ) -> None:
+        """If not `bounded`, the priors' formulas hold outside their bounds too."""
         self.problem, self.options, self.order = problem, options, order
         self.size = len(problem.model.parameters)
         self.coordinates = Coordinates(problem.model.parameters, chart)
         self._layout = Layout(self.size, order, width)
         self._blocks = arrange_blocks(problem)
         with compiling():
-            self._equations = compile_equations(problem.model, self._layout)
-            self._terms = _compile_terms(problem.model, tuple(self._blocks.patterns), chart, self._layout)
+            self._simulation = Simulation(problem, self._layout, self._blocks.times)
+            self._terms = _compile_terms(
+                problem.model, tuple(self._blocks.patterns), chart, self._layout, bounded
+            )
 
     def with_max_steps(self, max_steps: int) -> "Posterior":
         limited = copy(self)
@@ -73,14 +77,16 @@ class Posterior:
         if layout.order:
             seeds[:, FIRST : FIRST + self.size] = np.eye(self.size)
         return Evaluator(
-            solver=self._equations.solver(self.problem.experiment, blocks.times, self.options),
+            solver=self._simulation.solver(self.options),
             functions=self._terms.functions,
             blocks=blocks.table,
             records=blocks.records,
-            log_jacobian=blocks.log_jacobian,
+            starts=blocks.starts,
+            bindings=blocks.bindings,
+            constant=blocks.constant,
             padded=layout.padded,
             positions=seeds,
-            parameters=layout.zeros(self.size),
+            parameters=self._simulation.pool.array(layout),
             scratch=layout.zeros(1 + self._terms.most_rows),
             sums=layout.zeros(2, 1 + self.size),
             costs=np.array([self._costs(order) for order in range(layout.order + 1)], dtype=np.int64),
@@ -89,10 +95,12 @@ class Posterior:
 
     def _costs(self, order: int) -> tuple[float, float, float]:
         """Work is a count that stands in for nanoseconds, so that a seed fixes whatever depends on cost."""
-        dynamic = Layout(len(self._equations.dynamic), order).derivative_chunks(order)
+        dynamic = self._simulation.own.derivative_chunks(order)
         step = 40 + 5 * len(self.problem.model.states) * (1 + dynamic)
-        factors = self._equations.factors
-        stiff = step + factors.multiplications + 2 * (factors.size + factors.matrix.size) * (1 + dynamic)
+        factors = self._simulation.factors
+        stiff = (
+            2 * step + factors.multiplications + 2.5 * (factors.size + factors.matrix.size) * (1 + dynamic)
+        )
         terms = (len(self._blocks.records) + self.size) * (
             20 + self.size * self._layout.derivative_chunks(order)
         )
@@ -145,7 +153,7 @@ class _Terms:
 
 @lru_cache(maxsize=32)
 def _compile_terms(
-    model: Model, patterns: tuple[tuple[int, ...], ...], chart: Chart, layout: Layout
+    model: Model, patterns: tuple[Pattern, ...], chart: Chart, layout: Layout, bounded: bool
 ) -> _Terms:
     module, where = ir.Module(), positions(model)
     coordinates = Coordinates(model.parameters, chart).each
@@ -153,7 +161,10 @@ def _compile_terms(
     most_rows = 0
     for order in layout.orders:
         emit_function(module, f"f{order}.0", layout, order, Program(where), [Argument(where)], natural)
-        terms = [prior_term(model, chart), *(measurement_term(model, pattern) for pattern in patterns)]
+        terms = [
+            prior_term(model, chart, bounded),
+            *(measurement_term(model, pattern) for pattern in patterns),
+        ]
         for index, term in enumerate(terms, start=kernels.PRIOR_FUNCTION):
             emit_term(module, f"f{order}.{index}", layout, order, term)
             most_rows = max(most_rows, len(term.information_rows))

@@ -12,19 +12,20 @@ from ridgewalk.compile.kernel import call, kernel
 from ridgewalk.compile.layout import FIRST, Layout
 from ridgewalk.compile.machine import MachineCode
 from ridgewalk.errors import SolveError
-from ridgewalk.posterior.blocks import records_of
-from ridgewalk.posterior.terms import Record, observation_program
-from ridgewalk.problem import Model, Problem
+from ridgewalk.posterior.blocks import bindings_of, records_of, times_of
+from ridgewalk.posterior.evaluator import bind
+from ridgewalk.posterior.terms import MEASURED, Record, observation_program
+from ridgewalk.problem import Model, Problem, column_of
 from ridgewalk.settings import SolverOptions
-from ridgewalk.solve.build import compile_equations, explain_failure
-from ridgewalk.solve.solver import solve
+from ridgewalk.solve.build import Simulation, explain_failure
+from ridgewalk.solve.solver import begin, forget, solve
 
 
 @dataclass(frozen=True)
 class Prediction:
     """Sensitivities are to the declared coordinates, on the last axis."""
 
-    times: np.ndarray
+    times: np.ndarray  # the distinct ones of each condition in turn
     states: np.ndarray  # on axes time, state
     state_sensitivity: np.ndarray
     formula: np.ndarray  # this and the rest have an entry for each row asked for
@@ -37,32 +38,41 @@ class Prediction:
 class Predictor:
     def __init__(self, problem: Problem, options: SolverOptions, rows: pd.DataFrame) -> None:
         """`rows` are like the measurements, without `value` and `group`."""
+        if len(problem.experiment.conditions) > 1 and "condition" not in rows:
+            raise ValueError("each row needs a condition")
         self._name, self._model = problem.name, problem.model
         self._layout = Layout(len(problem.model.parameters), order=1)
-        self._equations = compile_equations(problem.model, self._layout)
+        self._times, places = times_of(rows)
+        self._simulation = Simulation(problem, self._layout, self._times)
+        self._solver = self._simulation.solver(options)
         self._code = _compile_observables(problem.model, self._layout)
-        self._times, self._time_index = np.unique(rows["time"].to_numpy(float), return_inverse=True)
-        self._solver = self._equations.solver(problem.experiment, self._times, options)
-        self._records = records_of(problem, rows, np.zeros(len(rows)))
+        self._records = records_of(problem, rows, np.zeros((len(rows), len(MEASURED))))
+        self._bindings, binding = bindings_of(problem, rows)
         addresses = [self._code.address(f"observe{index}") for index in range(len(problem.model.observables))]
-        self._functions = np.array(addresses, dtype=np.int64)[rows["observable"].to_numpy()]
+        functions = np.array(addresses, dtype=np.int64)[rows["observable"].to_numpy()]
+        table = np.column_stack([np.arange(len(rows)), functions, places, binding])
+        self._tables = [table[column_of(rows, "condition") == condition] for condition in self._times]
 
     def at(self, natural: np.ndarray) -> Prediction:
         size, solver = len(natural), self._solver
         slopes = slice(FIRST, FIRST + size)
-        parameters = self._layout.zeros(size)
-        parameters[:, 0] = natural
-        parameters[:, slopes] = np.diag(
+        pool = self._simulation.pool.array(self._layout)
+        pool[:size, 0] = natural
+        pool[:size, slopes] = np.diag(
             np.where([p.scale == "log" for p in self._model.parameters], natural, 1)
         )
-        solve(solver, parameters, np.zeros(1), 1)
-        if cause := explain_failure(solver):
-            raise SolveError(f"{self._name}: the model cannot be solved at the values given: {cause}.")
-        jets, states = self._layout.zeros(len(self._records), 3), solver.trajectory.copy()
-        _observe(self._functions, states, self._time_index, parameters, self._records, jets)
-        formula, mean, sd = jets[:, :, 0].T
+        jets, parts = self._layout.zeros(len(self._records), 3), []
+        begin(solver, pool, np.zeros(1), 1)
+        for condition, (times, table) in enumerate(zip(self._times.values(), self._tables, strict=True)):
+            solve(solver, pool, condition, 1)
+            if cause := explain_failure(solver):
+                raise SolveError(f"{self._name}: the model cannot be solved at the values given: {cause}.")
+            parts.append(solver.trajectory[: len(times)].copy())
+            _observe(table, parts[-1], pool, solver.first_derived, self._bindings, self._records, jets)
+            forget(solver, condition, 1)
+        states, (formula, mean, sd) = np.concatenate(parts), jets[:, :, 0].T
         return Prediction(
-            self._times,
+            np.concatenate(list(self._times.values())),
             states[..., 0],
             states[..., slopes],
             formula,
@@ -75,15 +85,18 @@ class Predictor:
 
 @kernel
 def _observe(
-    functions: np.ndarray,
+    table: np.ndarray,
     states: np.ndarray,
-    time_index: np.ndarray,
-    parameters: np.ndarray,
+    pool: np.ndarray,
+    first_derived: int,
+    bindings: np.ndarray,
     records: np.ndarray,
     jets: np.ndarray,
 ) -> None:
-    for row in range(len(functions)):
-        call(functions[row], (states[time_index[row]], parameters, records[row], jets[row]))
+    for index in range(len(table)):
+        row, function, time, binding = table[index]
+        bind(pool, first_derived, bindings, binding, pool.shape[1])
+        call(function, (states[time], pool, records[row], jets[row]))
 
 
 @lru_cache(maxsize=8)

@@ -7,6 +7,7 @@ derivatives then give the metric's.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import log
+from typing import NamedTuple
 
 import numpy as np
 import symengine as se
@@ -14,9 +15,12 @@ from symengine import Basic, Symbol
 
 from ridgewalk.compile.emit import Argument
 from ridgewalk.compile.program import Program
-from ridgewalk.posterior import normal_noise
 from ridgewalk.posterior.coordinates import Chart, Coordinates
+from ridgewalk.posterior.noise import INDEPENDENT, censored, normal
 from ridgewalk.problem import TIME, Model, Observable
+from ridgewalk.solve.pool import slots_of
+
+MEASURED = ("value", "limit", "censored")  # the first two after the transform
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,18 @@ class Term:
     information_rows: list[Basic]
 
 
+class Pattern(NamedTuple):
+    """What tells the code of one block of measurements from that of another."""
+
+    observed: tuple[int, ...]
+    limited: bool = False  # by a limit of quantification
+
+
 def positions(model: Model) -> list[Symbol]:
     return [Symbol(f"{parameter.symbol}.position") for parameter in model.parameters]
 
 
-def prior_term(model: Model, chart: Chart) -> Term:
+def prior_term(model: Model, chart: Chart, bounded: bool = True) -> Term:
     """A function of `(positions, parameters)`: the prior's density in the chart, with its Jacobian."""
     coordinates, where = Coordinates(model.parameters, chart), positions(model)
     symbols = [parameter.symbol for parameter in model.parameters]
@@ -43,7 +54,7 @@ def prior_term(model: Model, chart: Chart) -> Term:
     for a, (parameter, coordinate) in enumerate(zip(model.parameters, coordinates.each, strict=True)):
         own = parameter.prior.log_density(parameter.symbol) + coordinate.log_jacobian(where[a])
         density += program.name(own)
-        low, high = map(float, parameter.prior.bounds)
+        low, high = map(float, parameter.prior.bounds) if bounded else (-np.inf, np.inf)
         tests += [parameter.symbol >= low] if np.isfinite(low) else []
         tests += [parameter.symbol <= high] if np.isfinite(high) else []
 
@@ -63,34 +74,44 @@ def prior_term(model: Model, chart: Chart) -> Term:
     return Term(program, [Argument(where), Argument(symbols)], inside, rows)
 
 
-def measurement_term(model: Model, observed: Sequence[int]) -> Term:
+def measurement_term(model: Model, pattern: Pattern) -> Term:
     """A function of `(states, parameters, record)`: the density of observables measured together."""
+    observed = pattern.observed
     records = [Record(model, place) for place in range(len(observed))]
     program, arguments = observation_program(model, records)
     pairs = [(record, model.observables[index]) for record, index in zip(records, observed, strict=True)]
-    means = [program.name(record.mean(observable)) for record, observable in pairs]
+    means = [program.name(record.mean(observable, pattern.limited)) for record, observable in pairs]
     sds = [program.name(record.sd(observable)) for record, observable in pairs]
-    factor = normal_noise.covariance_factor(program, sds, _correlation_factor(program, model, observed))
+    first, observable = pairs[0]
+    alone = (program, first.value, means[0], sds[0])
+    if pattern.limited:
+        return Term(program, arguments, *censored.terms(*alone, first.limit, first.censored))
+    if observable.noise != "normal":
+        return Term(program, arguments, *INDEPENDENT[observable.noise].terms(*alone, observable.df))
+    factor = normal.covariance_factor(program, sds, _correlation_factor(program, model, observed))
     residuals = [record.value - mean for record, mean in zip(records, means, strict=True)]
-    density = normal_noise.log_density(program, residuals, factor)
-    return Term(program, arguments, density, normal_noise.information_rows(program, means, factor))
+    density = normal.log_density(program, residuals, factor)
+    return Term(program, arguments, density, normal.information_rows(program, means, factor))
 
 
 class Record:
-    """The symbols for one row of the measurements: time, inputs, covariates and the transformed value."""
+    """The symbols for one row of the measurements: time, inputs, covariates and what was measured."""
 
     def __init__(self, model: Model, place: int = 0) -> None:
         self._own = {s: Symbol(f"{s}.row{place}") for s in (TIME, *model.inputs, *model.covariates)}
-        self.value = Symbol(f"time.row{place}.value")
-        self.symbols = [*self._own.values(), self.value]
+        measured = [Symbol(f"time.row{place}.{name}") for name in MEASURED]
+        self.value, self.limit, self.censored = measured
+        self.symbols = [*self._own.values(), *measured]
 
     def formula(self, observable: Observable) -> Basic:
         return observable.formula.xreplace(self._own)
 
-    def mean(self, observable: Observable) -> Basic:
+    def mean(self, observable: Observable, limited: bool = False) -> Basic:
         formula = self.formula(observable)
         if observable.transform == "none":
             return formula
+        if limited:  # a formula of 0, as before a dose, is simply far below the limit
+            formula = se.Piecewise((1e-100, formula < 1e-100), (formula, True))
         return se.log(formula) if observable.transform == "log" else se.log(formula) / log(10)
 
     def sd(self, observable: Observable) -> Basic:
@@ -99,7 +120,7 @@ class Record:
 
 def observation_program(model: Model, records: Sequence[Record]) -> tuple[Program, list[Argument]]:
     states = [state.symbol for state in model.states]
-    parameters = [parameter.symbol for parameter in model.parameters]
+    parameters = [*(parameter.symbol for parameter in model.parameters), *slots_of(model)]
     shared = Argument([symbol for record in records for symbol in record.symbols], shared=True)
     return Program([*states, *parameters]), [Argument(states), Argument(parameters), shared]
 
@@ -113,11 +134,11 @@ def correlated_sets(model: Model) -> list[list[int]]:
     return sorted(map(sorted, sets))
 
 
-def _correlation_factor(program: Program, model: Model, observed: Sequence[int]) -> normal_noise.Triangle:
+def _correlation_factor(program: Program, model: Model, observed: Sequence[int]) -> normal.Triangle:
     place = {index: position for position, index in enumerate(observed)}
     coefficients = {
         (max(place[c.first], place[c.second]), min(place[c.first], place[c.second])): c.coefficient
         for c in model.correlations
         if c.first in place and c.second in place
     }
-    return normal_noise.correlation_factor(program, len(observed), coefficients)
+    return normal.correlation_factor(program, len(observed), coefficients)

@@ -1,88 +1,169 @@
-"""Compile a model's integrator, and set up solvers that use it."""
+"""Compile a problem's integrator, and set up solvers that use it."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
 from llvmlite import ir
+from symengine import Basic
 
+from ridgewalk.compile.emit import Argument, emit_function
+from ridgewalk.compile.kernel import address_of
 from ridgewalk.compile.layout import Layout
 from ridgewalk.compile.machine import MachineCode
-from ridgewalk.problem import Experiment, Model
+from ridgewalk.compile.program import Program
+from ridgewalk.problem import Condition, Model, Parameter, Problem
 from ridgewalk.settings import SolverOptions
-from ridgewalk.solve import control
+from ridgewalk.solve import control, events, pieces
 from ridgewalk.solve.choice import emit_cross
+from ridgewalk.solve.course import run_course
 from ridgewalk.solve.equations import Equations
-from ridgewalk.solve.explicit import WORK_ARRAYS, emit_advance
+from ridgewalk.solve.explicit import WORK_ARRAYS, emit_explicit
 from ridgewalk.solve.floors import plan_floors
 from ridgewalk.solve.implicit import emit_implicit, work_rows
+from ridgewalk.solve.pool import Pool
 from ridgewalk.solve.schedule import plan_schedule
-from ridgewalk.solve.solver import Solver
+from ridgewalk.solve.solver import Solver, run_plain
 from ridgewalk.solve.sparse import Factors
 
 
-class CompiledEquations:
-    def __init__(self, model: Model, layout: Layout) -> None:
-        """`layout` is that of the trajectory, whose jets run over all the parameters."""
-        equations = Equations(model)
-        self.model, self.layout, self.dynamic = model, layout, equations.dynamic
-        self._own = Layout(len(self.dynamic), layout.order, layout.width)
-        self._functions = np.zeros((layout.order + 1, 2), dtype=np.int64)
-        module, own = ir.Module(), self._own
-        self.factors = factors = Factors(module, equations.pattern, own.width)
-        if not model.states:
-            return
-        values_only = equations.emit_jacobian(module, own, 0, factors)
-        for order in layout.orders:
-            equations.emit_start(module, own, order)
-            rates = equations.emit_rates(module, own, order)
-            emit_advance(module, rates, len(model.states), own, order)
-            explicit = module.globals[f"advance{order}"]
-            explicit.attributes.add("noinline")
-            system = equations.emit_jacobian(module, own, order, factors) if order else values_only
-            emit_cross(explicit, emit_implicit(module, rates, system, own, order), values_only, own, order)
-        self._code = MachineCode(module)
-        for order in layout.orders:
-            self._functions[order] = [self._code.address(f"{name}{order}") for name in ("start", "cross")]
+class Simulation:
+    """A problem's conditions, compiled. Its solvers number them by their place in `times`."""
 
-    def solver(self, experiment: Experiment, times: np.ndarray, options: SolverOptions) -> Solver:
-        """A solver for the sorted, distinct `times`. It is valid while this object lives."""
-        model, own, states = self.model, self._own, len(self.model.states)
+    def __init__(self, problem: Problem, layout: Layout, times: Mapping[int, np.ndarray]) -> None:
+        """`layout` runs over all the parameters. `times` are those wanted in each condition, in order."""
+        model, conditions = problem.model, problem.experiment.conditions
+        self.model, self.layout, self.pool = model, layout, Pool(model, problem.experiment)
+        equations = _equations(model, conditions)
+        dynamic = [_dynamic(equations, condition) for condition in conditions]
+        self.own = Layout(max(map(len, dynamic)), layout.order, layout.width)
+        # Parameters that a condition does not use fill its row.
+        rows = [
+            [*dynamic[index], *(a for a in range(layout.directions) if a not in dynamic[index])]
+            for index in times
+        ]
+        self._dynamic = np.array([row[: self.own.directions] for row in rows], dtype=np.int64)
+        self._schedule = plan_schedule(
+            problem.experiment, times, self.pool, equations.loaded, equations.changes
+        )
+        self._compiled = _compile(equations, self.pool.derived, layout, self.own)
+        self.factors = self._compiled.factors
+        self._plain = not (
+            equations.moving
+            or equations.changes
+            or any(len(condition.all_periods) > 1 for condition in conditions)
+            or any(np.isinf(wanted[-1]) for wanted in times.values())
+        )
+
+    def solver(self, options: SolverOptions) -> Solver:
+        """It is valid while this object lives."""
+        model, own, schedule, states = self.model, self.own, self._schedule, len(self.model.states)
         controls = own.zeros(control.FLOORS + 2 * states)
         controls[control.TOLERANCE] = options.rtol
         controls[control.REACH] = 1
-        quartiles = [model.parameters[index].prior.quantile(np.array([0.25, 0.75])) for index in self.dynamic]
         own_columns = own.columns_of(list(range(own.directions)))
-        return Solver(
+        columns = [np.column_stack([own_columns, self.layout.columns_of(list(row))]) for row in self._dynamic]
+        watched = 2 * len(model.thresholds) + len(model.events)
+        solver = Solver(
             width=own.width,
             max_steps=options.max_steps,
-            functions=self._functions,
-            schedule=plan_schedule(experiment, times),
+            first_derived=self.pool.first_derived,
+            integrate=0,
+            functions=self._compiled.functions,
+            schedule=schedule,
             floors=plan_floors(model, options),
-            dynamic=np.array(self.dynamic, dtype=np.int64),
-            typical=np.array([np.abs(pair).min() or np.abs(pair).max() for pair in quartiles], dtype=float),
-            columns=np.column_stack([own_columns, self.layout.columns_of(self.dynamic)]),
-            parameters=own.zeros(own.directions),
+            dynamic=self._dynamic,
+            typical=np.array([_typical(parameter) for parameter in model.parameters], dtype=float),
+            columns=np.array(columns),
+            parameters=own.zeros(schedule.periods.shape[1]),
             initial=own.zeros(states + len(model.switches)),
             states=own.zeros(states),
-            clock=own.zeros(control.PASSED + len(model.switches)),
+            clock=own.zeros(control.PASSED + len(model.switches) + len(model.thresholds)),
             controls=controls,
-            work=own.zeros(max(WORK_ARRAYS * states, work_rows(self.factors, own))),
-            trajectory=self.layout.zeros(len(times), states),
+            work=own.zeros(max(WORK_ARRAYS * states, work_rows(self.factors, own), watched)),
+            trajectory=self.layout.zeros(schedule.conditions[:, control.OUTPUTS].max(), states),
+            early=np.array([switch.early for switch in model.switches], dtype=bool),
+            armed=np.array([event.fires_at_start for event in model.events], dtype=bool),
+            marks=own.zeros(events.EVENTS + 2 * len(model.events) + len(schedule.queues)),
+            spare=own.zeros(pieces.STATES + 2 * states),
         )
+        integrate = run_plain if self._plain or not states else run_course
+        return solver._replace(integrate=address_of(integrate, solver, controls, 0, 0))
 
 
-compile_equations = lru_cache(maxsize=32)(CompiledEquations)
+def _equations(model: Model, conditions: tuple[Condition, ...]) -> Equations:
+    doses = [dose for condition in conditions for dose in condition.doses]
+    periods = [period for condition in conditions for period in condition.all_periods]
+    others = dict.fromkeys(filter(None, [*(p.change for p in periods), *(dose.change for dose in doses)]))
+    return Equations(
+        model,
+        changes=(*(event.change for event in model.events), *others),
+        moving=bool(model.switches or model.thresholds or any(dose.lag.free_symbols for dose in doses)),
+        paced=any(condition.equilibration and condition.time_stands_still for condition in conditions),
+    )
+
+
+def _dynamic(equations: Equations, condition: Condition) -> list[int]:
+    """The parameters that a condition's states depend on. The others need no sensitivity equations."""
+    values = [period.settings.get(s, s) for period in condition.all_periods for s in equations.loaded]
+    values += [value for dose in condition.doses for value in (dose.lag, dose.amount)]
+    used = set().union(*(value.free_symbols for value in values))
+    return [index for index, parameter in enumerate(equations.model.parameters) if parameter.symbol in used]
+
+
+@lru_cache(maxsize=4096)
+def _typical(parameter: Parameter) -> float:
+    quartiles = np.abs(parameter.prior.quantile(np.array([0.25, 0.75])))
+    return quartiles.min() or quartiles.max()
+
+
+class _Compiled:
+    def __init__(self, equations: Equations, derived: tuple[Basic, ...], layout: Layout, own: Layout) -> None:
+        module, model = ir.Module(), equations.model
+        estimated = [parameter.symbol for parameter in model.parameters]
+        self.factors = Factors(module, equations.pattern, own.width)
+        values_only = equations.emit_jacobian(module, own, 0, self.factors)
+        watch = equations.emit_watch(module, own)
+        emitted: dict[int, list[ir.Function]] = {}
+        for order in layout.orders:
+            program, arguments = Program(estimated), [Argument(estimated)]
+            emitted[order] = [
+                emit_function(module, f"derive{order}", layout, order, program, arguments, derived)
+            ]
+            if not model.states:
+                continue
+            rates = equations.emit_rates(module, own, order)
+            explicit = emit_explicit(module, rates, len(model.states), own, order)
+            system = equations.emit_jacobian(module, own, order, self.factors) if order else values_only
+            implicit = emit_implicit(module, rates, system, own, order)
+            emitted[order] += [
+                equations.emit_begin(module, own, order),
+                emit_cross(explicit, implicit, values_only, own, order, stepwise=bool(model.thresholds)),
+                watch,
+                equations.emit_gaps(module, own, order),
+                *equations.emit_changes(module, own, order),
+            ]
+        self._code = MachineCode(module)
+        self.functions = np.zeros((layout.order + 1, len(emitted[layout.order])), dtype=np.int64)
+        for order, functions in emitted.items():
+            self.functions[order] = [self._code.address(function.name) for function in functions]
+
+
+_compile = lru_cache(maxsize=32)(_Compiled)
 
 
 def explain_failure(solver: Solver) -> str | None:
     """Why the last solve failed in its first lane, with the remedy."""
     return {
         control.TOO_MANY_STEPS: (
-            f"the solver took over {solver.max_steps:,} steps. Look for a very fast oscillation, "
-            "or a rate that switches back and forth, or raise solver.max_steps"
+            f"the solver took over {solver.max_steps:,} steps. Look for an oscillation that is very fast or "
+            "prevents a steady state, or a rate that switches back and forth, or raise solver.max_steps"
         ),
         control.BLEW_UP: (
             "a state or a rate became infinite or undefined. "
             "Look for unbounded growth, a division by 0 or the logarithm of a number below 0"
         ),
+        control.NEVER_STEADY: "the system reaches no steady state. Look for a state that grows without end",
+        control.EARLY_DOSE: "a dose's lag or duration is negative or undefined. Give it a prior above 0",
+        control.ENDLESS_EVENTS: "events set each other off without end. Check their conditions",
     }.get(int(solver.controls[control.STEPS_LEFT, 0]))

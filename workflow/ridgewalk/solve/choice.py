@@ -22,14 +22,22 @@ POWER_ITERATIONS = 3
 
 
 def emit_cross(
-    explicit: ir.Function, implicit: ir.Function, system: Linearised, layout: Layout, order: int
+    explicit: ir.Function,
+    implicit: ir.Function,
+    system: Linearised,
+    layout: Layout,
+    order: int,
+    stepwise: bool,
 ) -> ir.Function:
-    """Emit `cross(states, parameters, clock, stretch, controls, work)`, which crosses one stretch."""
+    """Emit `cross(states, parameters, clock, stretch, controls, work)`, which crosses one stretch.
+
+    If `stepwise`, the solver hands it about a step at a time.
+    """
     chooser = _Chooser(explicit.module, f"cross{order}", system.factors.count, layout, order)
     code = chooser.code
     with code.loop() as loop:
         loop.continue_while_any(chooser.unfinished())
-        chooser.test_stiffness(system)
+        chooser.test_stiffness(system, 0.5 if stepwise else FEWEST_STEPS)
         stiff = (chooser.read(control.CREDIT) > 0) & (chooser.length > 0)
         chooser.step_explicitly(explicit, chooser.unfinished() & ~stiff)
         with code.builder.if_then(code.reduce("or", chooser.unfinished() & stiff).raw):
@@ -52,18 +60,17 @@ class _Chooser(Controlled):
             left = code.select(now < control.TOO_MANY_STEPS, now, left - (allowed - now))
             self.control(control.STEPS_LEFT).store(left, self.layout.width)
 
-    def test_stiffness(self, system: Linearised) -> None:
+    def test_stiffness(self, system: Linearised, fewest_steps: float) -> None:
         code = self.code
         step, taken, patience = map(self.read, (control.STEP, control.STEPS_TAKEN, control.PATIENCE))
         due = self.unfinished() & ~(self.read(control.CREDIT) > 0) & (taken > self.read(control.DUE))
-        due &= self.length > step * FEWEST_STEPS
+        due &= self.length > step * fewest_steps
         with code.builder.if_then(code.reduce("or", due).raw):
             bound = self._eigenvalue_bound(system, step / self.length)
             stiff = due & (bound > NEAR_INSTABILITY)
             self.write(control.DUE, due, taken + code.maximum(patience, taken * 0.125))
             self.write(control.CREDIT, stiff, FIRST_CREDIT)
             self.write(control.RIVAL, stiff, step)
-            self.write(control.FASTEST, stiff, bound / step)
             self.write(control.PATIENCE, stiff, code.minimum(patience * 2, MOST_PATIENCE))
 
     def _eigenvalue_bound(self, system: Linearised, step: Value) -> Value:
@@ -83,14 +90,14 @@ class _Chooser(Controlled):
                 code.maximum(abs(self.states.at(row, columns).load(width)), floor), width
             )
         for _ in code.range(POWER_ITERATIONS):
-            for row in code.range(self.count, unroll=0):
+            for row in matrix.each_row(code):
                 product = products.at(row, width)
                 product.store(0, width)
                 for entry, column in matrix.walk(code, row):
                     term = abs(entries.at(entry, columns).load(width)) * sizes.at(column, width).load(width)
                     product.store(product.load(width) + term * step, width)
             bound.store(0, width)
-            for row in self.range(self.count):
+            for row in matrix.each_row(code):
                 size, change = sizes.at(row, width).load(width), products.at(row, width).load(width)
                 bound.store(code.maximum(change / size, bound.load(width)), width)
                 sizes.at(row, width).store(size + change, width)

@@ -5,6 +5,7 @@ parameters, the stretch's start and length carry derivatives, and the chain rule
 sensitivities' jump at the switch, to any order.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -15,90 +16,139 @@ from symengine import Basic, Symbol
 from ridgewalk.compile.emit import Argument, emit_function
 from ridgewalk.compile.layout import Layout
 from ridgewalk.compile.program import ZERO, Program, branches, is_fractional_power
-from ridgewalk.problem import MIDPOINT, TIME, Model
+from ridgewalk.problem import AMOUNT, MIDPOINT, TIME, Change, Model
 from ridgewalk.solve.implicit import Linearised
 from ridgewalk.solve.jacobian import Gradient, gradients
 from ridgewalk.solve.sparse import Factors
 
-PROGRESS, START, LENGTH, KNOT = (Symbol(f"time.{name}") for name in ("progress", "start", "length", "knot"))
+PROGRESS, START, LENGTH, KNOT, PACE = (
+    Symbol(f"time.{name}") for name in ("progress", "start", "length", "knot", "pace")
+)
 
 
 @dataclass(frozen=True)
 class Equations:
+    """All its functions but `begin` take `(progress, states, parameters, clock, stretch, result)`."""
+
     model: Model
+    changes: tuple[Change, ...]
+    moving: bool  # some stop depends on the parameters
+    paced: bool  # time stands still in some stretch
 
     @cached_property
-    def dynamic(self) -> list[int]:
-        """The parameters that the states depend on. The others need no sensitivity equations."""
-        expressions = [*self._starts, *(state.rate for state in self.model.states)]
+    def loaded(self) -> list[Symbol]:
+        """The parameters and settings that the equations read."""
+        model = self.model
+        expressions = [*self._starts, *self._tests, *(state.rate for state in model.states)]
+        expressions += [value for change in self.changes for _, value in change]
         used = set().union(*(expression.free_symbols for expression in expressions))
-        return [index for index, parameter in enumerate(self.model.parameters) if parameter.symbol in used]
+        return [
+            s for s in (*(parameter.symbol for parameter in model.parameters), *model.settings) if s in used
+        ]
+
+    @property
+    def pattern(self) -> list[list[int]]:
+        """For each rate, the states that it depends on."""
+        rows = self._linearised[1]
+        return [[column for column in row if column < len(rows)] for row in rows]
+
+    def emit_begin(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
+        """`begin(parameters, result)`: the initial states, then the times of the switches."""
+        program, arguments = Program(self.loaded), [Argument(self.loaded)]
+        return emit_function(module, f"begin{order}", layout, order, program, arguments, self._starts)
+
+    def emit_rates(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
+        """Per unit of progress."""
+        program = self._program()
+        rates = [LENGTH * rate for rate in self._rates(program)]
+        return self._emit(module, "rates", layout, order, program, rates)
+
+    def emit_jacobian(self, module: ir.Module, layout: Layout, order: int, factors: Factors) -> Linearised:
+        program, rows = self._linearised
+        count = len(rows)
+        entries = [row[column] for row in rows for column in row if column < count]
+        autonomous = not any(count in row for row in rows)
+        slopes = [] if autonomous else [row.get(count, ZERO) for row in rows]
+        function = self._emit(module, "jacobian", layout, order, program, entries + slopes)
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        return Linearised(function, factors, autonomous)
+
+    def emit_watch(self, module: ir.Module, layout: Layout) -> ir.Function:
+        """Whether each threshold's test holds, then each event's trigger, as 1 or 0."""
+        outcomes = [self._timed(se.Piecewise((1, test), (0, True))) for test in self._tests]
+        return self._emit(module, "watch", layout, 0, self._program(), outcomes)
+
+    def emit_gaps(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
+        """For each threshold, the difference of its test's sides and how fast that changes."""
+        program, outputs = self._program(), []
+        if order and self.model.thresholds:
+            gaps = [self._timed(each.test.args[0] - each.test.args[1]) for each in self.model.thresholds]
+            speeds = [*self._rates(program), 1]
+            for gap, row in zip(gaps, gradients(program, gaps, [*self._states, START]), strict=True):
+                outputs += [gap, se.Add(*(partial * speeds[place] for place, partial in row.items()))]
+        return self._emit(module, "gaps", layout, order, program, outputs)
+
+    def emit_changes(self, module: ir.Module, layout: Layout, order: int) -> list[ir.Function]:
+        """Each gives all the states after its change."""
+        functions = []
+        for index, change in enumerate(map(dict, self.changes)):
+            after = [self._timed(change.get(symbol, symbol)) for symbol in self._states]
+            functions.append(self._emit(module, f"change{index}.", layout, order, self._program(), after))
+        return functions
+
+    @property
+    def _states(self) -> list[Symbol]:
+        return [state.symbol for state in self.model.states]
 
     @property
     def _starts(self) -> list[Basic]:
         return [*(state.initial for state in self.model.states), *(s.time for s in self.model.switches)]
 
     @property
-    def _parameters(self) -> list[Symbol]:
-        return [self.model.parameters[index].symbol for index in self.dynamic]
-
-    def emit_start(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
-        """`start(parameters, result)`: the initial states, then the times of the switches."""
-        arguments = [Argument(self._parameters)]
-        program = Program(self._parameters)
-        return emit_function(module, f"start{order}", layout, order, program, arguments, self._starts)
-
-    def emit_rates(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
-        """`rates(progress, states, parameters, clock, stretch, result)`, per unit of progress."""
-        program, arguments, rates = self._rates()
-        return emit_function(module, f"rates{order}", layout, order, program, arguments, rates)
-
-    def emit_jacobian(self, module: ir.Module, layout: Layout, order: int, factors: Factors) -> Linearised:
-        program, arguments, rows = self._linearised
-        count = len(rows)
-        entries = [row[column] for row in rows for column in row if column < count]
-        autonomous = not any(count in row for row in rows)
-        slopes = [] if autonomous else [row.get(count, ZERO) for row in rows]
-        name = f"jacobian{order}"
-        function = emit_function(module, name, layout, order, program, arguments, entries + slopes)
-        function.linkage = "internal"
-        function.attributes.add("noinline")
-        return Linearised(function, factors, autonomous)
-
-    @property
-    def pattern(self) -> list[list[int]]:
-        """For each rate, the states that it depends on."""
-        rows = self._linearised[2]
-        return [[column for column in row if column < len(rows)] for row in rows]
+    def _tests(self) -> list[Basic]:
+        return [*(each.test for each in self.model.thresholds), *(e.trigger for e in self.model.events)]
 
     @cached_property
-    def _linearised(self) -> tuple[Program, list[Argument], list[Gradient]]:
-        program, arguments, rates = self._rates()
-        return (
-            program,
-            arguments,
-            gradients(program, rates, [*(s.symbol for s in self.model.states), PROGRESS]),
-        )
+    def _linearised(self) -> tuple[Program, list[Gradient]]:
+        program = self._program()
+        rates = [LENGTH * rate for rate in self._rates(program)]
+        return program, gradients(program, rates, [*self._states, PROGRESS])
 
-    def _rates(self) -> tuple[Program, list[Argument], list[Basic]]:
-        model = self.model
-        states = [state.symbol for state in model.states]
-        levels = [Symbol(f"{symbol}.level") for symbol in model.inputs]
-        slopes = [Symbol(f"{symbol}.slope") for symbol in model.inputs]
+    def _program(self) -> Program:
+        return Program([*self._states, *self.loaded, AMOUNT, *([START, LENGTH] if self.moving else [])])
+
+    def _rates(self, program: Program) -> list[Basic]:
+        states = frozenset(self._states)
+        return [program.name(self._timed(_clip_roots(state.rate, states))) for state in self.model.states]
+
+    def _timed(self, expression: Basic) -> Basic:
+        """With time and the inputs in terms of the stretch."""
         time = START + PROGRESS * LENGTH
-        lines = zip(model.inputs, levels, slopes, strict=True)
-        meanings = {TIME: time} | {symbol: level + slope * (time - KNOT) for symbol, level, slope in lines}
+        time = KNOT + PACE * (time - KNOT) if self.paced else time
+        lines = {u: Symbol(f"{u}.level") + Symbol(f"{u}.slope") * (time - KNOT) for u in self.model.inputs}
+        return expression.xreplace({TIME: time} | lines)
 
-        program = Program([*states, *self._parameters, *([START, LENGTH] if model.switches else [])])
-        rates = [_clip_roots(state.rate, frozenset(states)).xreplace(meanings) for state in model.states]
+    def _emit(
+        self,
+        module: ir.Module,
+        name: str,
+        layout: Layout,
+        order: int,
+        program: Program,
+        outputs: Sequence[Basic],
+    ) -> ir.Function:
+        model = self.model
+        lines = [Symbol(f"{symbol}.{part}") for part in ("level", "slope") for symbol in model.inputs]
+        flags = [*(switch.passed for switch in model.switches), *(each.holds for each in model.thresholds)]
         arguments = [
             Argument([PROGRESS]),
-            Argument(states),
-            Argument(self._parameters),
-            Argument([START, LENGTH, *(switch.passed for switch in model.switches)]),
-            Argument([KNOT, MIDPOINT, *levels, *slopes], shared=True),
+            Argument(self._states),
+            Argument([*self.loaded, AMOUNT]),
+            Argument([START, LENGTH, *flags]),
+            Argument([KNOT, MIDPOINT, PACE, *lines], shared=True),
         ]
-        return program, arguments, [LENGTH * program.name(rate) for rate in rates]
+        return emit_function(module, f"{name}{order}", layout, order, program, arguments, outputs)
 
 
 @cache

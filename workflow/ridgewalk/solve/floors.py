@@ -28,7 +28,7 @@ class Floors(NamedTuple):
 
 def plan_floors(model: Model, options: SolverOptions) -> Floors:
     symbols = [state.symbol for state in model.states]
-    constants = {parameter.symbol for parameter in model.parameters}
+    constants = {parameter.symbol for parameter in model.parameters} | set(model.settings)
     depth = [DEPTH_IF_REGROWING if _can_regrow(state, constants) else DEPTH for state in model.states]
     relative = [
         [symbol in group for symbol in symbols]

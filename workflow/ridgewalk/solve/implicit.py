@@ -74,8 +74,12 @@ class _Rosenbrock(Stepper):
                 total += rate * combine(RODAS.couplings[index], earlier, lanes) if index else 0
                 cell.store(total + step * drift * slope.load(lanes) if drift else total, lanes)
             code.call(self.solve, self.factors, self.matrix, stage)
-            for lanes, (state, trial, *stages) in self.cells(self.states, self.trial, *self.stages):
-                trial.store(state.load(lanes) + combine(RODAS.rows[index], stages, lanes), lanes)
+            # The last rows only add a stage to the row before.
+            row, base = RODAS.rows[index], self.states
+            if index and row[:-1] == RODAS.rows[index - 1]:
+                row, base = [*[0] * index, row[-1]], self.trial
+            for lanes, (start, trial, *stages) in self.cells(base, self.trial, *self.stages):
+                trial.store(start.load(lanes) + combine(row, stages, lanes), lanes)
         return code.constant(1)
 
     def conclude(self, running: Value, accepted: Value, step: Value) -> None:
@@ -86,6 +90,12 @@ class _Rosenbrock(Stepper):
         self.write(control.PATIENCE, running & ~(credit < MOST_CREDIT), control.FIRST_PATIENCE)
         self.write(control.DUE, running, self.read(control.STEPS_TAKEN) + self.read(control.PATIENCE))
         self.write(control.STIFF_STEPS, running, self.read(control.STIFF_STEPS) + 1)
+        fastest, matrix = code.constant(0), self.system.factors.matrix
+        for row, columns in enumerate(matrix.columns):
+            if row in columns:
+                entry = self.matrix.at(matrix.starts[row] + columns.index(row), self.layout.columns)
+                fastest = code.maximum(abs(entry.load(self.layout.width)), fastest)
+        self.write(control.FASTEST, accepted, fastest / self.length)
 
 
 def _emit_solve(module: ir.Module, factors: Factors, layout: Layout, order: int) -> ir.Function:

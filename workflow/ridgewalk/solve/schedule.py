@@ -1,29 +1,106 @@
-"""The fixed times at which the integrator stops, and the inputs between them."""
+"""What happens in each condition, as arrays: the fixed stops, the inputs between them, periods and doses."""
 
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from symengine import Symbol
 
-from ridgewalk.problem import Experiment, Input
+from ridgewalk.problem import Change, Condition, Experiment, Input, Period
+from ridgewalk.solve.control import NONE
+from ridgewalk.solve.pool import Pool
+
+JUST_BEFORE = 1e-300
 
 
 class Schedule(NamedTuple):
-    stops: np.ndarray  # from 0
-    outputs: np.ndarray  # for each stop, its place in the trajectory, or -1
-    stretches: np.ndarray  # after each stop: its time, the midpoint, the inputs' levels and their slopes
+    """control.py names the columns."""
+
+    conditions: np.ndarray
+    stops: np.ndarray  # of all the conditions in turn. An equilibration has one of its own, ahead of the rest
+    plans: np.ndarray  # for each stop: its place in the trajectory, and the period that it opens
+    stretches: np.ndarray  # after each stop: its time, the midpoint, the pace, the inputs' levels and slopes
+    periods: np.ndarray  # a change, then the pool's row for each number that the equations read
+    queues: np.ndarray  # the doses that share a lag, which therefore keep their order
+    doses: np.ndarray
+    dose_times: np.ndarray
 
 
-def plan_schedule(experiment: Experiment, times: np.ndarray) -> Schedule:
-    """`times` are those at which the states are wanted, sorted and distinct."""
-    stops = np.unique(np.concatenate([[0], times, experiment.stops, *(i.times for i in experiment.inputs)]))
-    stops = stops[(stops >= 0) & (stops <= times[-1])]
-    starts, middles = stops[:-1], (stops[:-1] + stops[1:]) / 2
-    levels = [input_at(each, starts) for each in experiment.inputs]
-    slopes = [_slope_after(each, starts) for each in experiment.inputs]
-    outputs = np.where(np.isin(stops, times), np.searchsorted(times, stops), -1)
+def plan_schedule(
+    experiment: Experiment,
+    times: Mapping[int, np.ndarray],
+    pool: Pool,
+    loaded: Sequence[Symbol],
+    changes: Sequence[Change],
+) -> Schedule:
+    """`times` are those at which the states are wanted in each condition, sorted and distinct."""
+    conditions, stops, plans, stretches = [], [], [], []
+    periods: list[list[int]] = []
+    queues: list[tuple[int, int, int]] = []
+    doses: list[tuple[int, int]] = []
+    dose_times: list[float] = []
+
+    def add_period(period: Period) -> int:
+        rows = [pool.row(period.settings.get(symbol, symbol)) for symbol in loaded]
+        periods.append([changes.index(period.change) if period.change else NONE, *rows])
+        return len(periods) - 1
+
+    for index, wanted in times.items():
+        condition = experiment.conditions[index]
+        inputs = experiment.inputs_of(condition)
+        own = _stops(experiment, condition, wanted)
+        if condition.equilibration:
+            stops.append(own[0])
+            plans.append((NONE, add_period(condition.equilibration)))
+            levels = [input_at(each, own[:1])[0] for each in condition.resting_inputs]
+            pace = float(not condition.time_stands_still)
+            stretches.append([own[0], own[0] - JUST_BEFORE, pace, *levels, *[0] * len(inputs)])
+        opened = {period.start: add_period(period) for period in condition.periods}
+        outputs = {time: place for place, time in enumerate(wanted)}
+        first, first_queue = len(stops), len(queues)
+        stops += list(own)
+        plans += [(outputs.get(time, NONE), opened.get(time, NONE)) for time in own]
+        stretches += _stretches(own, inputs).tolist()
+        lags = {dose.lag: pool.row(dose.lag) for dose in condition.doses}
+        ordered = sorted(condition.doses, key=lambda dose: (lags[dose.lag], dose.time))
+        for lag, members in groupby(ordered, key=lambda dose: lags[dose.lag]):
+            head = len(doses)
+            for dose in members:
+                doses.append((changes.index(dose.change), pool.row(dose.amount)))
+                dose_times.append(dose.time)
+            queues.append((lag, head, len(doses)))
+        opening, steady = first - bool(condition.equilibration), outputs.get(np.inf, NONE)
+        conditions.append((opening, first, len(stops) - 1, len(wanted), steady, first_queue, len(queues)))
+
+    def table(rows: Sequence[Sequence[int]], width: int) -> np.ndarray:
+        return np.array(rows, dtype=np.int64).reshape(-1, width)
+
     return Schedule(
-        stops, outputs, np.ascontiguousarray(np.column_stack([starts, middles, *levels, *slopes]))
+        table(conditions, 7),
+        np.array(stops, dtype=float),
+        table(plans, 2),
+        np.array(stretches, dtype=float),
+        table(periods, 1 + len(loaded)),
+        table(queues, 3),
+        table(doses, 2),
+        np.array(dose_times, dtype=float),
     )
+
+
+def _stops(experiment: Experiment, condition: Condition, wanted: np.ndarray) -> np.ndarray:
+    starts = [period.start for period in condition.periods]
+    knots = [each.times for each in experiment.inputs_of(condition)]
+    stops = np.unique(np.concatenate([starts, wanted, experiment.stops, *knots]))
+    return stops[(stops >= starts[0]) & (stops <= wanted[-1]) & np.isfinite(stops)]
+
+
+def _stretches(stops: np.ndarray, inputs: Sequence[Input]) -> np.ndarray:
+    """The last one has no end, and leads to a steady state if one is wanted."""
+    middles = np.append((stops[:-1] + stops[1:]) / 2, stops[-1] + abs(stops[-1]) + 1)
+    levels = [input_at(each, stops) for each in inputs]
+    slopes = [_slope_after(each, stops) for each in inputs]
+    return np.column_stack([stops, middles, np.ones_like(stops), *levels, *slopes])
 
 
 def input_at(measured: Input, times: np.ndarray) -> np.ndarray:

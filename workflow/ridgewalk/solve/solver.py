@@ -1,182 +1,172 @@
-"""Carry the states from stop to stop, and record them where they are wanted."""
+"""Carry the states of one condition from stop to stop, and record them where they are wanted."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ridgewalk.compile.kernel import call, kernel
+from ridgewalk.compile.kernel import call, call_kernel, kernel
 from ridgewalk.compile.layout import FIRST
-from ridgewalk.solve.control import (
-    CREDIT,
-    DUE,
-    FASTEST,
-    FIRST_PATIENCE,
-    FLOORS,
-    LENGTH,
-    PASSED,
-    PATIENCE,
-    PROGRESS,
-    REACH,
-    SKIPPED,
-    START,
-    STEP,
-    STEPS_LEFT,
-    STEPS_TAKEN,
-    STIFF_STEPS,
-)
+from ridgewalk.solve import control as c
 from ridgewalk.solve.floors import Floors, guess_floors, lower_floors
 from ridgewalk.solve.schedule import Schedule
 
-START_FUNCTION, ADVANCE_FUNCTION = range(2)
-
 
 class Solver(NamedTuple):
-    """One thread's solver. Its own jets run over the dynamic parameters, and `trajectory` over all."""
+    """One thread's solver.
+
+    Its own jets run over the parameters that move the states of the condition in hand. Those of
+    `trajectory`, and of the pool that its kernels are given, run over all the parameters.
+    """
 
     width: int
     max_steps: int
+    first_derived: int  # of the pool's rows
+    integrate: int  # the address of `run_plain`, or of course.py's `run_course`
     functions: np.ndarray  # addresses, a row an order
     schedule: Schedule
     floors: Floors
-    dynamic: np.ndarray
-    typical: np.ndarray  # a size for each dynamic parameter, for when its value is near 0
-    columns: np.ndarray  # pairs: a column of its own jets, and the same among all the parameters
-    parameters: np.ndarray
-    initial: np.ndarray  # the states at time 0, then the switches' times
+    dynamic: np.ndarray  # a row a condition
+    typical: np.ndarray  # a size for each parameter, for when its value is near 0
+    columns: np.ndarray  # for each condition, pairs: a column of its own jets, and the same in the pool
+    parameters: np.ndarray  # the parameters and settings that the equations read, then a dose's amount
+    initial: np.ndarray  # the states at the start, then the switches' times
     states: np.ndarray
     clock: np.ndarray
     controls: np.ndarray
     work: np.ndarray
     trajectory: np.ndarray
+    early: np.ndarray  # for each switch
+    armed: np.ndarray  # for each event, whether it fires if its trigger holds at the start
+    marks: np.ndarray  # this and the next are the course's own
+    spare: np.ndarray
 
 
 @kernel
-def solve(solver: Solver, parameters: np.ndarray, wanted: np.ndarray, order: int) -> None:
-    """Fill the trajectory of each lane whose `wanted` is finite. `has_failed` tells the outcome."""
-    controls, dynamic = solver.controls, solver.dynamic
+def begin(solver: Solver, pool: np.ndarray, wanted: np.ndarray, order: int) -> None:
+    """Complete the pool from its parameters. Lanes whose `wanted` is not finite will not be solved."""
+    controls = solver.controls
     for lane in range(solver.width):
-        controls[STEPS_LEFT, lane] = 0 if np.isfinite(wanted[lane]) else SKIPPED
-        controls[STEPS_TAKEN, lane] = controls[STIFF_STEPS, lane] = 0
+        controls[c.STEPS_LEFT, lane] = 0 if np.isfinite(wanted[lane]) else c.SKIPPED
+        controls[c.STEPS_TAKEN, lane] = controls[c.EARLIER_STEPS, lane] = controls[c.STIFF_STEPS, lane] = 0
+    call(solver.functions[order, c.DERIVE], (pool, pool[solver.first_derived :]))
+
+
+@kernel
+def solve(solver: Solver, pool: np.ndarray, condition: int, order: int) -> None:
+    """Fill the trajectory of each lane that has not failed. `has_failed` tells the outcome."""
     if len(solver.states) == 0:
         return
-
-    for row in range(len(dynamic)):
-        for pair in range(_columns_used(solver, order)):
-            solver.parameters[row, solver.columns[pair, 0]] = parameters[
-                dynamic[row], solver.columns[pair, 1]
-            ]
-        if order:
-            size = max(abs(solver.parameters[row, 0]), solver.typical[row])
-            controls[REACH, FIRST + row] = max(abs(solver.parameters[row, FIRST + row]) / size, 1e-20)
-    call(solver.functions[order, START_FUNCTION], (solver.parameters, solver.initial))
+    controls, plan = solver.controls, solver.schedule.conditions[condition]
+    for direction in range(solver.dynamic.shape[1] if order else 0):
+        a = solver.dynamic[condition, direction]
+        size = max(abs(pool[a, 0]), solver.typical[a])
+        controls[c.REACH, FIRST + direction] = max(abs(pool[a, FIRST + a]) / size, 1e-20)
+    load_period(solver, pool, condition, order, plan[c.OPENING])
     for lane in range(solver.width):
         guess_floors(solver.floors, solver.initial, controls, lane)
 
     # A lane whose floors stand repeats its own result exactly.
     again = True
     while again:
-        _integrate(solver, order)
+        call_kernel(solver.integrate, (solver, pool, condition, order))
         again = False
         for lane in range(solver.width):
-            again |= lower_floors(solver.floors, solver.trajectory, controls, lane)
+            again |= lower_floors(solver.floors, solver.trajectory[: plan[c.OUTPUTS]], controls, lane)
+
+
+@kernel
+def forget(solver: Solver, condition: int, order: int) -> None:
+    """Clear a condition's sensitivities from the trajectory, as the next one may fill other columns."""
+    if order == 0 or len(solver.dynamic) == 1:
+        return
+    columns, trajectory = solver.columns[condition], solver.trajectory
+    for output in range(solver.schedule.conditions[condition, c.OUTPUTS]):
+        for state in range(len(solver.states)):
+            for pair in range(columns_used(solver, order)):
+                trajectory[output, state, columns[pair, 1]] = 0
 
 
 @kernel
 def has_failed(solver: Solver, lane: int) -> bool:
-    return solver.controls[STEPS_LEFT, lane] < 0
+    return solver.controls[c.STEPS_LEFT, lane] < 0
 
 
 @kernel
-def _columns_used(solver: Solver, order: int) -> int:
-    count = len(solver.dynamic)
+def run_plain(solver: Solver, pool: np.ndarray, condition: int, order: int) -> None:
+    """Integrate a condition in which nothing happens but at fixed stops."""
+    stops, plan, clock = solver.schedule.stops, solver.schedule.conditions[condition], solver.clock
+    restart(solver, condition)
+    for stop in range(plan[c.FIRST_STOP], plan[c.LAST_STOP] + 1):
+        if stop > plan[c.FIRST_STOP]:
+            for lane in range(solver.width):
+                clock[c.START, lane] = stops[stop - 1]
+                clock[c.LENGTH, lane] = stops[stop] - stops[stop - 1]
+                solver.controls[c.PROGRESS, lane] = 0
+            advance(solver, order, stop - 1)
+        output = solver.schedule.plans[stop, c.OUTPUT]
+        if output != c.NONE:
+            record(solver, condition, order, output)
+
+
+@kernel
+def columns_used(solver: Solver, order: int) -> int:
+    count = solver.dynamic.shape[1]
     return solver.width + (count if order >= 1 else 0) + (count * count if order == 2 else 0)
 
 
 @kernel
-def _integrate(solver: Solver, order: int) -> None:
-    stops, clock, controls, states = solver.schedule.stops, solver.clock, solver.controls, solver.states
-    count, switches = len(states), len(clock) - PASSED
+def load_period(solver: Solver, pool: np.ndarray, condition: int, order: int, stop: int) -> None:
+    """Take the settings of the period that `stop` opens, and from them the initial states and switches."""
+    sources = solver.schedule.periods[solver.schedule.plans[stop, c.PERIOD], 1:]
+    columns = solver.columns[condition]
+    for row in range(len(sources)):
+        for pair in range(columns_used(solver, order)):
+            solver.parameters[row, columns[pair, 0]] = pool[sources[row], columns[pair, 1]]
+    call(solver.functions[order, c.BEGIN], (solver.parameters, solver.initial))
+
+
+@kernel
+def span_of(solver: Solver, condition: int) -> float:
+    stops, plan = solver.schedule.stops, solver.schedule.conditions[condition]
+    return (stops[plan[c.LAST_STOP]] - stops[plan[c.FIRST_STOP]]) or 1.0
+
+
+@kernel
+def restart(solver: Solver, condition: int) -> None:
+    controls, states, schedule = solver.controls, solver.states, solver.schedule
+    count, step = len(states), 1e-3 * span_of(solver, condition)
+    stops = schedule.conditions[condition, c.LAST_STOP] - schedule.conditions[condition, c.OPENING] + 1
     for state in range(count):
         for column in range(states.shape[1]):
             states[state, column] = solver.initial[state, column]
     for lane in range(solver.width):
-        controls[STEP, lane] = 1e-3 * stops[-1]
-        controls[CREDIT, lane] = controls[FASTEST, lane] = 0
-        controls[PATIENCE, lane] = FIRST_PATIENCE
-        controls[DUE, lane] = controls[STEPS_TAKEN, lane] + FIRST_PATIENCE
-        if controls[STEPS_LEFT, lane] >= 0:
-            controls[STEPS_LEFT, lane] = solver.max_steps + len(stops)
+        controls[c.STEP, lane] = step
+        controls[c.CREDIT, lane] = controls[c.FASTEST, lane] = 0
+        controls[c.PATIENCE, lane] = c.FIRST_PATIENCE
+        controls[c.DUE, lane] = c.FIRST_PATIENCE
+        controls[c.EARLIER_STEPS, lane] += controls[c.STEPS_TAKEN, lane]
+        controls[c.STEPS_TAKEN, lane] = 0
+        if controls[c.STEPS_LEFT, lane] >= 0:
+            controls[c.STEPS_LEFT, lane] = solver.max_steps + stops + len(schedule.doses)
         for state in range(count):
-            controls[FLOORS + count + state, lane] = abs(states[state, lane])
-        for switch in range(switches):
-            clock[PASSED + switch, lane] = solver.initial[count + switch, lane] < 0
-
-    used = _columns_used(solver, order)
-    for stop in range(len(stops)):
-        if stop and switches:
-            _cross_with_switches(solver, order, stop - 1)
-        elif stop:
-            for lane in range(solver.width):
-                clock[START, lane] = stops[stop - 1]
-                clock[LENGTH, lane] = stops[stop] - stops[stop - 1]
-                controls[PROGRESS, lane] = 0
-            _advance(solver, order, stop - 1)
-        output = solver.schedule.outputs[stop]
-        if output < 0:
-            continue
-        for state in range(count):
-            if order == 0:
-                for lane in range(used):
-                    solver.trajectory[output, state, lane] = states[state, lane]
-            else:
-                for pair in range(used):
-                    solver.trajectory[output, state, solver.columns[pair, 1]] = states[
-                        state, solver.columns[pair, 0]
-                    ]
+            controls[c.FLOORS + count + state, lane] = abs(states[state, lane])
 
 
 @kernel
-def _advance(solver: Solver, order: int, stretch: int) -> None:
+def advance(solver: Solver, order: int, stretch: int) -> None:
     constants = solver.schedule.stretches[stretch]
     arrays = (solver.states, solver.parameters, solver.clock, constants, solver.controls, solver.work)
-    call(solver.functions[order, ADVANCE_FUNCTION], arrays)
+    call(solver.functions[order, c.CROSS], arrays)
 
 
 @kernel
-def _cross_with_switches(solver: Solver, order: int, stretch: int) -> None:
-    """Cross a stretch in pieces, each lane stopping at its own switches."""
-    clock, width = solver.clock, solver.width
-    times = solver.initial[len(solver.states) :]
-    begin, end = solver.schedule.stops[stretch], solver.schedule.stops[stretch + 1]
-    for column in range(clock.shape[1]):
-        clock[START, column] = begin if column < width else 0
-    unfinished = True
-    while unfinished:
-        for lane in range(width):
-            switch = _next_switch(times, clock, lane, end)
-            solver.controls[PROGRESS, lane] = 0 if clock[START, lane] < end else 1
-            # A lane's columns are itself in a batch, and the whole jet otherwise.
-            for column in range(lane, clock.shape[1], width):
-                goal = times[switch, column] if switch >= 0 else end if column < width else 0
-                clock[LENGTH, column] = goal - clock[START, column]
-        _advance(solver, order, stretch)
-        unfinished = False
-        for lane in range(width):
-            switch = _next_switch(times, clock, lane, end)
-            if switch < 0:
-                clock[START, lane] = end
-                continue
-            unfinished = True
-            clock[PASSED + switch, lane] = 1
-            for column in range(lane, clock.shape[1], width):
-                clock[START, column] = times[switch, column]
-
-
-@kernel
-def _next_switch(times: np.ndarray, clock: np.ndarray, lane: int, end: float) -> int:
-    """The earliest switch before `end` that has not passed, or -1."""
-    earliest = -1
-    for switch in range(len(times)):
-        if not clock[PASSED + switch, lane] and times[switch, lane] < end:
-            earliest, end = switch, times[switch, lane]
-    return earliest
+def record(solver: Solver, condition: int, order: int, output: int) -> None:
+    states, trajectory, columns = solver.states, solver.trajectory, solver.columns[condition]
+    used = columns_used(solver, order)
+    for state in range(len(states)):
+        if order == 0:
+            for lane in range(used):
+                trajectory[output, state, lane] = states[state, lane]
+        else:
+            for pair in range(used):
+                trajectory[output, state, columns[pair, 1]] = states[state, columns[pair, 0]]

@@ -7,14 +7,14 @@ from graphlib import CycleError, TopologicalSorter
 from lark import Tree
 from symengine import Basic, Symbol
 
-from ridgewalk.problem import TIME, Correlation, Model, Observable, Parameter, State
+from ridgewalk.problem import OPTIONAL_COLUMNS, TIME, Correlation, Model, Observable, Parameter, State
 from ridgewalk.study import limits
 from ridgewalk.study.algebra import FUNCTIONS, MODEL_TOO_LARGE, Builder, number
 from ridgewalk.study.expressions import names_in, parse
 from ridgewalk.study.faults import Fault, Place, at, quote, suggest
 from ridgewalk.study.schema import StudySpec
 
-FIXED_COLUMNS = ("time", "observable", "value", "group")
+FIXED_COLUMNS = ("time", "observable", "value", "group", *OPTIONAL_COLUMNS)
 DIMENSIONS = ("chain", "draw")
 
 

@@ -32,6 +32,8 @@ def fingerprint(problem: Problem, values: Mapping[str, float]) -> str:
             return {name: plain(item[name].to_numpy()) for name in item}
         if isinstance(item, np.ndarray):
             return _hash(item.astype("<f8").tobytes())
+        if isinstance(item, Mapping):
+            return sorted((str(key), plain(value)) for key, value in item.items())
         if is_dataclass(item):
             return [plain(getattr(item, field.name)) for field in fields(item)]
         return [plain(inner) for inner in item] if isinstance(item, tuple) else item
