@@ -1,6 +1,7 @@
 """Prior densities of one parameter, on its natural scale, truncated by `lower` and `upper`."""
 
 import math
+from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -45,6 +46,7 @@ class Prior(Strict):
             return self._log_density(x)
         return self._log_density(x) - math.log(self._masses()[1])
 
+    @cache  # noqa: B019 (priors are few, small and immutable)
     def _masses(self) -> tuple[float, float, float]:
         """The untruncated probability below, between and above the bounds."""
         distribution = self._frozen()
@@ -53,6 +55,7 @@ class Prior(Strict):
         mass = distribution.sf(low) - above if below > above else distribution.cdf(high) - below
         return float(below), float(mass), float(above)
 
+    @cache  # noqa: B019 (SciPy takes a millisecond to freeze a distribution)
     def _frozen(self) -> Any:
         from scipy import stats  # slow to import, and loading a study seldom needs it
 
@@ -131,6 +134,7 @@ class Uniform(Prior):
     def _log_density(self, x: Basic) -> Basic:
         return 0 * x - math.log(self.upper - self.lower)
 
+    @cache  # noqa: B019 (priors are few, small and immutable)
     def _masses(self) -> tuple[float, float, float]:
         return 0.0, 1.0, 0.0
 
@@ -150,6 +154,7 @@ class LogUniform(Prior):
     def _log_density(self, x: Basic) -> Basic:
         return -log(x) - math.log(math.log(self.upper) - math.log(self.lower))
 
+    @cache  # noqa: B019 (priors are few, small and immutable)
     def _masses(self) -> tuple[float, float, float]:
         return 0.0, 1.0, 0.0
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NoReturn
 
 import numpy as np
 
@@ -42,8 +43,7 @@ def find_modes(
         if settled or tried >= MOST_STARTS or workers.work > limit:
             break
     if not modes:
-        target.of_order(1).at(target.coordinates.draw_prior(generator, 1)[0])  # raises the cause
-        raise SolveError(f"{target.problem.name}: the model fails at nearly every draw from the prior.")
+        refuse_unsolvable(target, generator)
     return _distinct(_climb_all(workers, target.of_order(1), [mode.position for mode in modes], 1e-6))[0]
 
 
@@ -63,6 +63,14 @@ def find_map(
     task = partial(climb, bounds=bounds, gain=1e-13, iterations=3000)
     best = max(workers.map(task, declared.of_order(1), starts), key=lambda mode: mode.log_density)
     return declared.coordinates.natural(best.position)
+
+
+def refuse_unsolvable(target: Target, generator: np.random.Generator) -> NoReturn:
+    try:
+        target.of_order(1).at(target.coordinates.draw_prior(generator, 1)[0])
+    except SolveError as example:
+        raise SolveError(f"{example} It fails at nearly every draw from the prior.") from None
+    raise SolveError(f"{target.problem.name}: the model fails at nearly every draw from the prior.")
 
 
 def start_near(target: Target, natural: np.ndarray) -> np.ndarray:

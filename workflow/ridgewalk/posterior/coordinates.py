@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import symengine as se
 
+from ridgewalk.priors import Cauchy
 from ridgewalk.problem import Parameter
 
 type Chart = Literal["declared", "unconstrained"]
@@ -54,10 +55,29 @@ class Coordinate:
         return term + self._bounded(position, se) if self.logarithmic else term
 
 
+@dataclass(frozen=True, kw_only=True)
+class Hyperbolic(Coordinate):
+    """Linear about the centre and logarithmic far from it, which makes a Cauchy prior's tails exponential."""
+
+    centre: float
+    scale: float
+
+    def natural(self, position: Any, library: ModuleType = np) -> Any:
+        return self.centre + self.scale * library.sinh(position)
+
+    def position(self, natural: np.ndarray) -> np.ndarray:
+        return np.asarray(np.arcsinh((natural - self.centre) / self.scale))
+
+    def log_jacobian(self, position: se.Basic) -> se.Basic:
+        return se.log(self.scale * se.cosh(position))
+
+
 def coordinate_of(parameter: Parameter, chart: Chart) -> Coordinate:
     if chart == "declared":
         return Coordinate(parameter.scale == "log")
     low, high = map(float, parameter.prior.bounds)
+    if isinstance(parameter.prior, Cauchy) and np.isinf([low, high]).all():
+        return Hyperbolic(False, centre=parameter.prior.location, scale=parameter.prior.scale)
     # Between positive bounds, a logit of the logarithm keeps products of parameters straight.
     if low > 0 and np.isfinite(high) and (parameter.scale == "log" or high > 100 * low):
         return Coordinate(True, float(np.log(low)), float(np.log(high)))

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from ridgewalk.diagnostics.convergence import assess, effective_size
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Trace
 
-FIRST_DRAWS, GROWTH = 200, 0.25
+LEAST_DRAWS, FIRST_DRAWS, GROWTH = 20, 200, 0.25
 # Thinning starts at this many draws a chain, and keeps about 4 or more for each effective one.
 THIN_FROM, DRAWS_AN_EFFECTIVE_ONE = 2000, 8
 
@@ -19,13 +21,17 @@ def collect(
     The target decides only where to stop, so a run with a higher one begins with the very same draws.
     """
     before = budget.spent
-    trace = draw(FIRST_DRAWS, 1)
+    trace = draw(LEAST_DRAWS, 1)
+    if (budget.spent - before) * FIRST_DRAWS / LEAST_DRAWS < 1 - budget.spent:
+        trace = trace.extended(draw(FIRST_DRAWS - LEAST_DRAWS, 1))
     while True:
         chains, count = trace.draws.shape[:2]
-        # The full assessment sorts every parameter's draws, so it waits until it might pass.
-        rough = effective_size(trace.draws, "mean").min()
+        estimates = effective_size(trace.draws, "mean")
+        rough = estimates.min()
         budget.workers.announce(f"ESS {rough:.0f} of {ess}")
-        if rough >= 0.8 * ess and assess(trace.draws).meets(ess).all():
+        # The full assessment sorts the draws, so it waits until it might pass, and starts with the worst.
+        verdicts = (assess(trace.draws[..., [a]]).meets(ess).all() for a in np.argsort(estimates))
+        if rough >= 0.8 * ess and all(verdicts):
             return trace, True
         if give_up and give_up():
             return trace, False

@@ -14,8 +14,9 @@ from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Chains, advance
 from ridgewalk.samplers.state import HAMILTONIAN, Outcome, Sampler
 
-POINTS, PASSES = 48, 3
-LEAST_GAIN = 1.05
+POINTS, PASSES = 64, 3
+# Short trials flatter short paths and light damping, whose rare long stalls they do not see.
+GAIN_NEEDED = {2.0: 0.97, 0.5: 1.2}
 MOST_DAMPING, MOST_STEPS = 1024.0, 1000
 
 type Rung = Callable[[Sampler, float], Sampler]
@@ -27,6 +28,10 @@ def change_damping(sampler: Sampler, factor: float) -> Sampler:
 
 def change_steps(sampler: Sampler, factor: float) -> Sampler:
     return sampler._replace(steps=int(np.clip(round(sampler.steps * factor), 1, MOST_STEPS)))
+
+
+def trial_iterations(sampler: Sampler) -> int:
+    return POINTS * PASSES * (3 if sampler.dynamics >= HAMILTONIAN else 30)
 
 
 @dataclass(frozen=True)
@@ -42,22 +47,22 @@ class Ladder:
         points = self.draws[generator.choice(len(self.draws), POINTS)]
         merit, best = self._try(replace(chains, positions=points, generators=tuple(generator.spawn(POINTS))))
         for rung in rungs:
-            for factor in (2.0, 0.5):
+            for factor, needed in GAIN_NEEDED.items():
                 start = best
                 while self.budget.spent < self.limit:
                     sampler = rung(best.sampler, factor)
                     if (sampler.damping, sampler.steps) == (best.sampler.damping, best.sampler.steps):
                         break
                     trial_merit, trial = self._try(replace(best, sampler=sampler))
-                    if not trial_merit > LEAST_GAIN * merit:
+                    if not trial_merit > needed * merit:
                         break
-                    merit, best = trial_merit, trial
+                    merit, best = max(merit, trial_merit), trial
                 if best is not start:
                     break
         return replace(chains, sampler=best.sampler, step_size=best.step_size)
 
     def _try(self, chains: Chains) -> tuple[float, Chains]:
-        iterations, passes = 3 if chains.sampler.dynamics >= HAMILTONIAN else 30, []
+        iterations, passes = trial_iterations(chains.sampler) // (POINTS * PASSES), []
         for _ in range(PASSES):
             passes.append(advance(self.budget.workers, self.posterior, chains, iterations))
             chains = replace(chains, generators=passes[-1].chains.generators)

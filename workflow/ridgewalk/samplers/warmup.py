@@ -9,7 +9,7 @@ from ridgewalk.posterior.target import Target
 from ridgewalk.samplers import state
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Advance, Chains, Trace, advance
-from ridgewalk.samplers.ladder import Ladder, change_damping, change_steps
+from ridgewalk.samplers.ladder import Ladder, change_damping, change_steps, trial_iterations
 from ridgewalk.samplers.metrics import covariance, regional, tabulated
 from ridgewalk.samplers.state import Atlas, Sampler
 from ridgewalk.settings import SamplerOptions
@@ -23,7 +23,7 @@ DYNAMICS = {
 }
 ACCEPTANCE = (0.25, 0.45, 0.45, 0.7, 0.7)  # for each of them
 FIRST_DAMPING, FIRST_STEPS = 8.0, 4
-FIRST_WINDOW, MOST_DRAWS = 50, 2000
+LEAST_WINDOW, FIRST_WINDOW, MOST_DRAWS = 10, 25, 2000
 SHARE_OF_BUDGET = 0.3
 ANNEALING_STAGES = 30
 
@@ -57,6 +57,7 @@ class WarmUp:
         self._tunes_path = chains.sampler.dynamics >= state.HAMILTONIAN and options.steps is None
         self._acceptance = 0.0 if options.step_size else ACCEPTANCE[chains.sampler.dynamics]
         self._limit = budget.spent + SHARE_OF_BUDGET * (1 - budget.spent)
+        self._cost = 1e-300  # the share of the budget that an iteration took in the last window
 
     def run(self) -> Chains:
         options = self.options
@@ -68,27 +69,35 @@ class WarmUp:
             (change_steps, self._tunes_path),
             (change_damping, options.metric == "fisher" and options.damping is None),
         )
-        if rungs := [rung for rung, wanted in tuned if wanted]:
-            ladder = Ladder(
-                self.budget, self._limit, self.posterior, self.windows[-1].trace.pooled, self._acceptance
-            )
+        rungs = [rung for rung, wanted in tuned if wanted]
+        draws = self.windows[-1].trace.pooled
+        ladder = Ladder(self.budget, self._limit, self.posterior, draws, self._acceptance)
+        if rungs and self._affordable() * len(self.chains.positions) > 2 * trial_iterations(
+            self.chains.sampler
+        ):
             self.chains = ladder.climb(self.chains, rungs)
-        iterations = min(self.windows[-1].trace.iterations, 4000)
-        self.windows.append(self._advance(self.chains, iterations))
+        self.windows.append(self._advance(self.chains, min(self.windows[-1].trace.iterations, 4000)))
         return self.windows[-1].chains
 
+    def _affordable(self) -> float:
+        """Iterations of each chain."""
+        return (self._limit - self.budget.spent) / self._cost
+
     def _advance(self, chains: Chains, iterations: int) -> Advance:
+        iterations, before = int(min(iterations, max(self._affordable(), LEAST_WINDOW))), self.budget.spent
         thinning = -(-iterations // MOST_DRAWS)
-        return advance(
+        window = advance(
             self.budget.workers, self.posterior, chains, iterations // thinning, thinning, self._acceptance
         )
+        self._cost = (self.budget.spent - before) / iterations
+        return window
 
     def _anneal(self) -> None:
         """Raise the likelihood's power to 1, from where it is about as flat as the prior."""
         height = np.abs(self._advance(self.chains, 1).trace.log_densities).max()
         for power in np.geomspace(1 / max(height, 10), 1, ANNEALING_STAGES):
             self.chains = self._advance(
-                _retuned(self.chains, tempering=float(power)), 4 * FIRST_WINDOW
+                _retuned(self.chains, tempering=float(power)), 8 * FIRST_WINDOW
             ).chains
 
     def _explore(self) -> None:
@@ -98,7 +107,7 @@ class WarmUp:
         enough = 100 + 10 * self.posterior.size if learns else 30
         while True:
             if options.warmup and total + 3 * iterations > options.warmup:
-                iterations = max(options.warmup - total, 10)
+                iterations = max(options.warmup - total, LEAST_WINDOW)
             window = self._advance(self.chains, iterations)
             self.windows.append(window)
             self.chains, total = window.chains, total + iterations
@@ -112,7 +121,7 @@ class WarmUp:
                 # With nothing but a step size to learn, waiting for a slow sampler to mix would be waste.
                 finished = total > 300 and effective_size(window.trace.draws, "mean").min() >= enough
                 finished |= total > 10_000 and not learns
-            if finished or self.budget.spent > self._limit:
+            if finished or self._affordable() < iterations:
                 return
             iterations *= 2
 

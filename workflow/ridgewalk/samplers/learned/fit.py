@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ridgewalk.samplers.learned.mixture import Mixture, freedom
+from ridgewalk.samplers.learned.mixture import Mixture
 
 LEAST_WEIGHT = 1e-4
 # Shared equally among the components, so that the posterior's thin ends are proposed more than their due.
@@ -13,9 +13,9 @@ def refit(mixture: Mixture, points: np.ndarray, weights: np.ndarray, iterations:
     """Each component leans on its starting shape, which matters when it holds few points."""
     size, start = points.shape[1], mixture
     inertia = 5 + size**2 / 8
-    columns, weights = np.ascontiguousarray(points.T), weights / weights.sum()
+    weights = weights / weights.sum()
     for _ in range(iterations):
-        shares = responsibilities(mixture, columns) * weights
+        shares = mixture.weigh(points)[1] * weights
         masses = shares.sum(axis=1) + 1e-300
         counts = masses**2 / (np.einsum("kn,kn->k", shares, shares) + 1e-300)
         trust = counts / (counts + inertia)
@@ -33,17 +33,3 @@ def refit(mixture: Mixture, points: np.ndarray, weights: np.ndarray, iterations:
     return Mixture(
         (1 - EVEN_SHARE) * kept.weights + EVEN_SHARE / len(kept.weights), kept.centres, kept.shapes
     )
-
-
-def responsibilities(mixture: Mixture, columns: np.ndarray) -> np.ndarray:
-    """For each component, its share of the mixture's density at each column."""
-    atlas, dof = mixture.atlas, freedom(len(columns))
-    heights = np.empty((len(atlas.centres), columns.shape[1]))
-    for k, (factor, centre) in enumerate(zip(atlas.factors, atlas.centres, strict=True)):
-        whitened = factor.T @ (columns - centre[:, None])
-        np.einsum("an,an->n", whitened, whitened, out=heights[k])
-    heights = (atlas.log_weights + atlas.log_determinants)[:, None] - (dof + len(columns)) / 2 * np.log(
-        dof + heights
-    )
-    shares = np.exp(heights - heights.max(axis=0))
-    return np.asarray(shares / shares.sum(axis=0))

@@ -15,7 +15,7 @@ from ridgewalk.posterior.evaluator import Evaluator
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.chains import Chains, Trace
 from ridgewalk.samplers.learned.importance import Proposals, Weights, propose
-from ridgewalk.samplers.learned.mixture import Mixture, log_density
+from ridgewalk.samplers.learned.mixture import SPARE_ROWS, Mixture, weigh
 from ridgewalk.samplers.state import LOG_DENSITY, Atlas, Outcome, Sampler, Space, make_space, order_needed
 from ridgewalk.samplers.step import Block, empty_block, record, stand_at, step
 from ridgewalk.workers import Workers
@@ -33,6 +33,8 @@ class Slice(NamedTuple):
     log_densities: np.ndarray
     log_weights: np.ndarray
     solved: np.ndarray
+    column: np.ndarray  # this and the next are scratch, for weighing one point
+    rows: np.ndarray
 
 
 class MixedChains:
@@ -90,7 +92,9 @@ class MixedChains:
             solved,
         )
         shares = (np.split(column, np.cumsum(needed)[:-1]) for column in columns)
-        return [Slice(first, *parts) for parts in zip(is_local, *shares, strict=True)]
+        heights = (self.target.size, len(self.mixture.weights) + SPARE_ROWS)
+        scratch = (np.empty((len(is_local), height, 1)) for height in heights)
+        return [Slice(first, *parts) for parts in zip(is_local, *shares, *scratch, strict=True)]
 
     def _keep(self, drawn: Proposals) -> None:
         if sum(map(len, self._log_weights)) < MOST_WEIGHTS:
@@ -141,7 +145,9 @@ def run_slice(
             weighed &= outcome != Outcome.ACCEPTED
         else:
             if not weighed:
-                log_weight, weighed = here.scalars[LOG_DENSITY] - log_density(atlas, here.position), True
+                copy(here.position, plan.column)
+                weigh(atlas, plan.column, plan.rows)
+                log_weight, weighed = here.scalars[LOG_DENSITY] - plan.rows[-1, 0], True
             if not plan.solved[used]:
                 outcome = Outcome.FAILED_SOLVE
             elif -generator.standard_exponential() < plan.log_weights[used] - log_weight:

@@ -7,9 +7,11 @@ from math import lgamma
 import numpy as np
 
 from ridgewalk.compile.kernel import kernel
-from ridgewalk.linalg import solve_upper, squared_distance
+from ridgewalk.linalg import solve_upper
 from ridgewalk.samplers.metrics.covariance import invert_definite
 from ridgewalk.samplers.state import Atlas, make_atlas
+
+SPARE_ROWS, POINTS_IN_CACHE = 3, 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,39 +49,68 @@ class Mixture:
         return draws, self.log_density(draws)
 
     def log_density(self, positions: np.ndarray) -> np.ndarray:
-        result = np.empty(len(positions))
-        _log_densities(self.atlas, np.ascontiguousarray(positions), result)
-        return result
+        parts = np.split(positions, range(POINTS_IN_CACHE, len(positions), POINTS_IN_CACHE))
+        return np.concatenate([self.weigh(part)[0] for part in parts])
+
+    def weigh(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log density at each position, and each component's share of it on axes component, position."""
+        rows = np.empty((len(self.weights) + SPARE_ROWS, len(positions)))
+        weigh(self.atlas, np.ascontiguousarray(positions.T), rows)
+        return rows[-1], rows[:-SPARE_ROWS]
 
 
 @kernel
 def freedom(size: int) -> int:
-    """Degrees of freedom. They grow with the dimension, or the tails alone would spoil most proposals."""
-    return 7 + size // 4
+    """Degrees of freedom. They grow with the dimension, or the tails alone would spoil most proposals.
+
+    With the dimension they make an even number, so that the density is a whole power and needs no `exp`.
+    """
+    return 7 + size // 4 + (7 + size // 4 + size) % 2
 
 
 @kernel
-def log_density(atlas: Atlas, position: np.ndarray) -> float:
-    size = len(position)
-    dof, highest, total = freedom(size), -np.inf, 0.0
-    for k in range(len(atlas.centres)):
-        distance = squared_distance(atlas.factors[k], position, atlas.centres[k])
-        height = (
-            atlas.log_weights[k] + atlas.log_determinants[k] - (dof + size) / 2 * np.log(1 + distance / dof)
-        )
-        if height > highest:
-            highest, total = height, 1 + total * np.exp(highest - height)
-        else:
-            total += np.exp(height - highest)
-    return (
-        highest + np.log(total) + lgamma((dof + size) / 2) - lgamma(dof / 2) - size / 2 * np.log(dof * np.pi)
-    )
+def weigh(atlas: Atlas, columns: np.ndarray, rows: np.ndarray) -> None:
+    """Write each component's share of the density at each column into its row, and the log density last.
 
+    Every inner loop runs over the columns, so that it vectorises.
+    """
+    (size, count), components = columns.shape, len(atlas.centres)
+    dof = freedom(size)
+    power = (dof + size) // 2
+    spare, total, highest = rows[-3], rows[-2], rows[-1]
+    highest[:] = 0
+    for k in range(components):
+        root = rows[k]
+        root[:] = dof
+        for j in range(size):
+            spare[:] = 0
+            for i in range(j, size):
+                entry, centre = atlas.factors[k, i, j], atlas.centres[k, i]
+                for n in range(count):
+                    spare[n] += entry * (columns[i, n] - centre)
+            for n in range(count):
+                root[n] += spare[n] * spare[n]
+        peak = dof * np.exp((atlas.log_weights[k] + atlas.log_determinants[k]) / power)
+        for n in range(count):
+            root[n] = peak / root[n]
+            highest[n] = max(highest[n], root[n])
 
-@kernel
-def _log_densities(atlas: Atlas, positions: np.ndarray, result: np.ndarray) -> None:
-    for row in range(len(positions)):
-        result[row] = log_density(atlas, positions[row])
+    total[:] = 0
+    for k in range(components):
+        share = rows[k]
+        for n in range(count):
+            spare[n], share[n] = share[n] / highest[n], 1
+        for _ in range(power):
+            for n in range(count):
+                share[n] *= spare[n]
+        for n in range(count):
+            total[n] += share[n]
+    for k in range(components):
+        for n in range(count):
+            rows[k, n] /= total[n]
+    constant = lgamma(power) - lgamma(dof / 2) - size / 2 * np.log(dof * np.pi)
+    for n in range(count):
+        highest[n] = constant + power * np.log(highest[n]) + np.log(total[n])
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ridgewalk.diagnostics.convergence import assess
-from ridgewalk.errors import SolveError
+from ridgewalk.geometry.search import refuse_unsolvable
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Chains, Trace
@@ -52,7 +52,7 @@ def _anneal(
     positions = target.coordinates.draw_prior(generator, islands * count)
     likelihoods, priors = workers.densities(target.batches, positions).T.reshape(2, islands, count)
     if not np.isfinite(likelihoods).any(axis=1).all():
-        raise SolveError(f"{target.problem.name}: the model fails at nearly every draw from the prior.")
+        refuse_unsolvable(target, generator)
     ancestors = np.tile(np.arange(count), (islands, 1))
     particles = Particles(
         positions.reshape(islands, count, -1), likelihoods, priors, ancestors, np.zeros(islands)
