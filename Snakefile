@@ -15,6 +15,7 @@ include: "workflow/rules/posterior.smk"
 include: "workflow/rules/diagnostics.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/demonstrations.smk"
+include: "workflow/rules/checks.smk"
 
 
 rule all:

@@ -57,7 +57,9 @@ def test_a_kink_in_a_rate_does_not_bias_the_samplers_that_use_the_metrics_deriva
     before = logits[generator.random(len(logits)) < np.exp(-(misfit**2) / 2)]
 
     kinked = Target(study.problem, DEFAULT)
-    sampler = start_chains(Budget(Workers(), None), kinked, study.sampler(name), generator, {}).sampler
+    sampler = start_chains(
+        Budget(Workers(), None), kinked, study.sampler(name), generator, [], np.ones(kinked.size)
+    ).sampler
     after = step_each(sampler, make_space(kinked.of_order(2).evaluator(), 2), 0.8, generator, before)
     cuts = np.quantile(before, [0.1, 0.5, 0.9])
     changes = (after < cuts).astype(float) - (before < cuts)

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 import xarray as xr
+from scipy.stats import norm
 
 from ridgewalk.diagnostics.convergence import assess
 from ridgewalk.diagnostics.tables import compare, summarise
 from ridgewalk.errors import SolveError
-from runs import run, shared_study, write_study
+from runs import LEVELS, assert_quantiles, run, shared_study, write_study
 
 
 @pytest.mark.parametrize("sampler", ["adaptive", "smmala", "rmhmc", "auto", "smc"])
@@ -60,3 +61,13 @@ states: {x: {initial: 0, rate: k}}
 observables: {y: {formula: x, transform: log, sd: 0.1}}"""
     with pytest.raises(SolveError, match="under a log transform is positive"):
         run(write_study(tmp_path, study, time=[0, 1], y=[0.1, 1]), sampler)
+
+
+def test_the_tolerance_tightens_for_very_precise_data(tmp_path):
+    times, sd = np.arange(1.0, 6), 1e-8
+    study = f"""
+parameters: {{k: {{prior: {{type: normal, mean: 1, sd: 0.3}}}}}}
+states: {{x: {{initial: 1, rate: -k*x}}}}
+observables: {{y: {{formula: x, transform: log, sd: {sd}}}}}"""
+    result = run(write_study(tmp_path, study, time=times, y=np.exp(-0.9 * times)), "auto")
+    assert_quantiles(result, {"k": norm.ppf(LEVELS, 0.9, sd / np.linalg.norm(times))})

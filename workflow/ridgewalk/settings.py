@@ -39,6 +39,7 @@ class SamplingOptions(Strict):
     chains: int = Field(default=4, ge=2, le=64)
     ess: int | None = Field(default=None, ge=10, le=10**6)
     max_solves: int | None = Field(default=None, ge=1000)
+    replicates: int = Field(default=200, ge=10, le=100_000)  # of a calibration
 
 
 class SamplerOptions(SamplingOptions):

@@ -1,6 +1,7 @@
 """`auto`: learn a mixture along the ridge, then sample with it and a local kernel, each by its merit."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -65,10 +66,8 @@ def run_auto(
             budget, target, local, mixture, drawn, generator, doubted=attempt == ATTEMPTS
         )
 
-        def too_thin(mixed: MixedChains = mixed, promised: float = drawn.weights.efficiency) -> bool:
-            return budget.spent < 0.5 and mixed.weights.efficiency < promised / 5
-
-        trace, converged = collect(budget, mixed.draw, ess, too_thin if leans_on_mixture else None)
+        give_up = partial(_proves_too_thin, budget, mixed, drawn.weights.efficiency)
+        trace, converged = collect(budget, mixed.draw, ess, give_up if leans_on_mixture else None)
         weights = mixed.weights
         trusted = weights.light_tailed or not leans_on_mixture
         if (converged and trusted) or budget.spent > 0.5 or not leans_on_mixture:
@@ -79,6 +78,10 @@ def run_auto(
 
     findings = weights.findings() | {"components": len(mixture.weights), "local_steps": mixed.local_chance}
     return Run(trace, converged and trusted, mixed.chains, findings)
+
+
+def _proves_too_thin(budget: Budget, mixed: MixedChains, promised: float) -> bool:
+    return budget.spent < 0.5 and mixed.weights.efficiency < promised / 5
 
 
 def _mix(

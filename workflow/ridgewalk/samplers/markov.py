@@ -1,11 +1,10 @@
 """Run a metric with a dynamics: warm up, then draw."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
+from ridgewalk.geometry.climb import Mode
 from ridgewalk.geometry.kinks import kinked_states
-from ridgewalk.geometry.search import find_map, find_modes, start_near
+from ridgewalk.geometry.search import start_near
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Chains, Trace, advance
@@ -23,21 +22,17 @@ def start_chains(
     target: Target,
     options: SamplerOptions,
     generator: np.random.Generator,
-    points: Mapping[str, np.ndarray],
+    modes: list[Mode],
+    start: np.ndarray | None = None,
 ) -> Chains:
-    workers, atlas = budget.workers, None
-    guesses = [points["generative"]] if "generative" in points else []
-    if options.metric == "learned" or not options.start:
-        modes = find_modes(workers, target, generator, guesses)
-    if options.metric == "learned":
-        atlas = learn(budget, target, from_modes(modes), generator)[0].atlas
-    if options.start:
-        natural = (
-            find_map(workers, target, generator, guesses) if options.start == "map" else points[options.start]
-        )
-        positions = np.tile(start_near(target, natural), (options.chains, 1))
+    """At `start`, on the natural scale, or else about the modes."""
+    atlas = (
+        learn(budget, target, from_modes(modes), generator)[0].atlas if options.metric == "learned" else None
+    )
+    if start is None:
+        positions = scatter(budget.workers, target, modes, options.chains, generator)
     else:
-        positions = scatter(workers, target, modes, options.chains, generator)
+        positions = np.tile(start_near(target, start), (options.chains, 1))
     if (options.metric, options.dynamics) == ("fisher", "hamiltonian") and kinked_states(
         target.problem.model
     ):

@@ -10,4 +10,4 @@ class Run:
     trace: Trace  # in the target's coordinates
     converged: bool
     chains: Chains  # as tuned
-    findings: dict[str, float | str] = field(default_factory=dict)  # such as the evidence
+    findings: dict[str, float] = field(default_factory=dict)  # such as the evidence

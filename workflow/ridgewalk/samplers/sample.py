@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from ridgewalk.compile.clock import cpu_seconds
-from ridgewalk.geometry.search import find_modes
+from ridgewalk.geometry.search import find_map
 from ridgewalk.posterior.evaluator import OUT_OF_STEPS
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.auto import run_auto
@@ -15,6 +15,8 @@ from ridgewalk.samplers.markov import run_chains, start_chains
 from ridgewalk.samplers.result import Run
 from ridgewalk.samplers.smc.run import run_smc
 from ridgewalk.samplers.state import HAMILTONIAN, Outcome
+from ridgewalk.samplers.survey import survey
+from ridgewalk.samplers.warmup import DYNAMICS
 from ridgewalk.settings import SamplerOptions
 from ridgewalk.workers import Workers
 
@@ -33,15 +35,20 @@ def sample(
     started = cpu_seconds()
     budget, ess = Budget(workers, options.max_solves), options.ess or DEFAULT_ESS.get(name, 1000)
     guesses = [points["generative"]] if "generative" in points else []
+    target, modes = survey(workers, target, generator, guesses)
+    out_of_steps = workers.counts[OUT_OF_STEPS]  # the search gives up on costly solves on purpose
     if name == "smc":
         run = run_smc(budget, target, options.chains, generator, ess)
     elif name == "auto":
-        run = run_auto(
-            budget, target, find_modes(workers, target, generator, guesses), options.chains, generator, ess
-        )
+        run = run_auto(budget, target, modes, options.chains, generator, ess)
     else:
+        start = (
+            find_map(workers, target, generator, guesses)
+            if options.start == "map"
+            else points.get(options.start or "")
+        )
         run = run_chains(
-            budget, target, options, start_chains(budget, target, options, generator, points), ess
+            budget, target, options, start_chains(budget, target, options, generator, modes, start), ess
         )
 
     tree = _lay_out(target, run)
@@ -49,7 +56,8 @@ def sample(
         sampler=name,
         ess_target=ess,
         solves=workers.solves,
-        solves_out_of_steps=int(workers.counts[OUT_OF_STEPS]),
+        solves_out_of_steps=int(workers.counts[OUT_OF_STEPS] - out_of_steps),
+        rtol=target.options.rtol,
         cpu_seconds=cpu_seconds() - started,
     )
     return tree
@@ -74,6 +82,7 @@ def _lay_out(target: Target, run: Run) -> xr.DataTree:
     root = {
         "converged": int(run.converged),
         "thinning": trace.thinning,
+        "dynamics": list(DYNAMICS)[run.chains.sampler.dynamics],
         "step_size": run.chains.step_size,
         "path_steps": run.chains.sampler.steps if run.chains.sampler.dynamics >= HAMILTONIAN else 1,
         "damping": run.chains.sampler.damping - 1,

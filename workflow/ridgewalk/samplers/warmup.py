@@ -9,7 +9,7 @@ from ridgewalk.posterior.target import Target
 from ridgewalk.samplers import state
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Advance, Chains, Trace, advance
-from ridgewalk.samplers.ladder import Ladder, change_damping, change_steps, trial_iterations
+from ridgewalk.samplers.ladder import Ladder, Rung, change_damping, change_steps, trial_iterations
 from ridgewalk.samplers.metrics import covariance, regional, tabulated
 from ridgewalk.samplers.state import Atlas, Sampler
 from ridgewalk.settings import SamplerOptions
@@ -69,7 +69,7 @@ class WarmUp:
             (change_steps, self._tunes_path),
             (change_damping, options.metric == "fisher" and options.damping is None),
         )
-        rungs = [rung for rung, wanted in tuned if wanted]
+        rungs: list[Rung] = [rung for rung, wanted in tuned if wanted]
         draws = self.windows[-1].trace.pooled
         ladder = Ladder(self.budget, self._limit, self.posterior, draws, self._acceptance)
         if rungs and self._affordable() * len(self.chains.positions) > 2 * trial_iterations(

@@ -17,6 +17,6 @@ simulate:
 perturbations:
   far: {k1: 2.0, x_init: 1.0}
 
-samplers: [metropolis, adaptive, fim_walk, smmala]
+samplers: [metropolis, adaptive, rama, fim_walk, mala, smmala, mmala, hmc, rmhmc, lmc, smc, auto]
 
 joints: [[k1, x_init]]

@@ -35,10 +35,19 @@ simulate:
 perturbations:
   modified_k3: {k3: 1.2}
 
+# The budgets hold each of the slow samplers to a few seconds, so those end before they converge.
 samplers:
-  metropolis: {max_solves: 500000}
-  adaptive: {max_solves: 500000}
-  fim_walk: {max_solves: 500000}
+  metropolis: {max_solves: 400000}
+  adaptive: {max_solves: 400000}
+  rama: {max_solves: 400000}
+  fim_walk: {max_solves: 200000}
+  mala: {max_solves: 200000}
   smmala:
+  mmala: {max_solves: 60000}
+  hmc: {max_solves: 200000}
+  rmhmc: {max_solves: 200000}
+  lmc:
+  smc:
+  auto:
 
 joints: [[k3, k4], [k3, k5], [v1, v2], [sigma1, sigma2]]

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from ridgewalk.geometry.search import find_modes
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.learned.importance import Proposals, propose
 from ridgewalk.samplers.learned.learn import from_modes, learn
+from ridgewalk.samplers.survey import survey
 from ridgewalk.workers import Workers
 
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
@@ -20,7 +20,8 @@ MOST_WORK = 60 * 10**9  # an attempt
 def reference_quantiles(
     workers: Workers, target: Target, generator: np.random.Generator, guesses: Sequence[np.ndarray] = ()
 ) -> xr.Dataset:
-    budget, mixture = Budget(workers, None), from_modes(find_modes(workers, target, generator, guesses))
+    target, modes = survey(workers, target, generator, guesses)
+    budget, mixture = Budget(workers, None), from_modes(modes)
     drawn: Proposals | None = None
     for _ in range(ATTEMPTS):
         mixture, trial = learn(budget, target, mixture, generator, drawn)

@@ -35,7 +35,7 @@ def run_smc(budget: Budget, target: Target, islands: int, generator: np.random.G
             break
         count *= growth
 
-    findings: dict[str, float | str] = {"stages": particles.stages, "likelihood_power": particles.power}
+    findings: dict[str, float] = {"stages": particles.stages, "likelihood_power": particles.power}
     log_evidence, error = particles.evidence()
     if particles.power == 1 and error < WORST_EVIDENCE_ERROR:
         findings |= {"log_evidence": log_evidence, "log_evidence_error": error}

@@ -1,0 +1,1 @@
+"""Checks of the samplers themselves, outside the default run."""

@@ -1,0 +1,33 @@
+"""Before any sampling: find the modes, and a solver tolerance that the data there can bear."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ridgewalk.geometry.climb import Mode
+from ridgewalk.geometry.search import find_modes
+from ridgewalk.posterior.target import Target
+from ridgewalk.samplers.starts import scatter
+from ridgewalk.workers import Workers
+
+PROBES = 16
+LARGEST_ERROR = 0.02  # in the log likelihood
+TIGHTEST = 1e-12
+
+
+def survey(
+    workers: Workers, target: Target, generator: np.random.Generator, guesses: Sequence[np.ndarray] = ()
+) -> tuple[Target, list[Mode]]:
+    """Very precise data magnify the solver's error, so the tolerance is tightened until it does not show."""
+    while True:
+        modes = find_modes(workers, target, generator, guesses)
+        if target.options.rtol <= TIGHTEST:
+            return target, modes
+        options = target.options.model_copy(update={"rtol": max(target.options.rtol / 100, TIGHTEST)})
+        tighter = Target(target.problem, options, target.chart)
+        probes = scatter(workers, target, modes, PROBES, generator)
+        usual, better = (workers.densities(each.batches, probes)[:, 0] for each in (target, tighter))
+        solved = np.isfinite(usual + better)
+        if np.abs(usual[solved] - better[solved]).max(initial=0) <= LARGEST_ERROR:
+            return target, modes
+        target, guesses = tighter, [target.coordinates.natural(mode.position) for mode in modes]
