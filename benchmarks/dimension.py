@@ -16,9 +16,9 @@ from scipy.stats import norm
 from common import LEVELS, print_row, run, worst_gap
 from ridgewalk.study import Study, load_study
 
-TIMES, SD = np.array([1.0, 1.5, 2.0]), 0.04
+TIMES, SD = np.array([1.0, 1.5, 2.0]), 0.06
 DATA = 2 * np.exp(-TIMES)
-RATE, AMOUNT = (1.0, 0.3), (2.0, 1.0)  # the normal priors' means and sds
+RATE, AMOUNT = (1.0, 0.5), (2.0, 2.0)  # the normal priors' means and sds
 # Each rival, with its most parameters.
 RIVALS = {"adaptive": 20, "smmala": 50, "dense_hmc": 50, "lmc": 10}
 ESS = 4000
@@ -47,7 +47,7 @@ def build(size: int, folder: Path) -> Study:
 
 
 def exact_quantiles(size: int) -> np.ndarray:
-    rates, amounts = np.linspace(0, 2.5, 2001), np.linspace(0, 8, 2001)
+    rates, amounts = np.linspace(-0.5, 3, 2001), np.linspace(0, 12, 2001)
 
     def density(k: np.ndarray, a: np.ndarray | float) -> np.ndarray:
         fit = np.prod([norm.pdf(y, a * np.exp(-k * t), SD) for t, y in zip(TIMES, DATA, strict=True)], axis=0)

@@ -22,14 +22,16 @@ from ridgewalk.samplers.starts import scatter
 from ridgewalk.samplers.warmup import WarmUp, initial_chains
 from ridgewalk.settings import SamplerOptions
 
-USEFUL_EFFICIENCY = 0.05  # of the importance weights; below it the local kernel has to do the work
 LEAST_SHARE = 0.1  # of the work, for the kernel that measures worse
 ATTEMPTS = 5
+SHARE_FOR_TUNING = 0.1  # of the budget, for each kernel
 BRIEF = SamplerOptions(metric="fisher", dynamics="langevin", warmup=50, damping=3.0)
-THOROUGH = (
-    SamplerOptions(metric="fisher", dynamics="langevin"),
-    SamplerOptions(metric="covariance", dynamics="hamiltonian"),
-)
+# Tuning better local kernels pays only if an independent draw would cost more than this many brief steps.
+WORTH_TUNING = 10
+LANGEVIN = SamplerOptions(metric="fisher", dynamics="langevin", damping=3.0)
+HAMILTONIAN = SamplerOptions(metric="covariance", dynamics="hamiltonian", warmup=300)
+LAGRANGIAN = SamplerOptions(metric="fisher", dynamics="lagrangian", warmup=150)
+MOST_FOR_SECOND_ORDER = 16  # parameters
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,11 @@ def run_auto(
     budget: Budget, target: Target, modes: list[Mode], chains: int, generator: np.random.Generator, ess: int
 ) -> Run:
     mixture, drawn = learn(budget, target, from_modes(modes), generator)
-    if drawn.weights.efficiency > USEFUL_EFFICIENCY:
+    usable = drawn.weights.effective_size > 30
+    if usable:
         starts = drawn.positions[generator.choice(len(drawn.positions), chains, p=drawn.weights.shares)]
         local = _tune(budget, target, BRIEF, initial_chains(BRIEF, starts, generator), _spread(drawn))
-    else:
+    if not usable or min(local.draw_cost, _global_costs(mixture, drawn)[1]) > WORTH_TUNING * local.step_cost:
         local = _best_local(
             budget, target, scatter(budget.workers, target, modes, chains, generator), generator
         )
@@ -94,10 +97,8 @@ def _mix(
     doubted: bool,
 ) -> tuple[MixedChains, bool]:
     """Share the work between the kernels, and say whether the mixture's is the one that matters."""
-    # An independence chain needs about 2 / efficiency - 1 proposals for each independent draw.
-    efficiency = drawn.weights.efficiency if drawn.weights.effective_size > 30 else 1e-9
-    proposal_cost = drawn.work.mean() + 3 * len(mixture.weights) * (target.size**2 / 8 + 5)
-    advantage = local.draw_cost / (proposal_cost * (2 / efficiency - 1))
+    proposal_cost, draw_cost = _global_costs(mixture, drawn)
+    advantage = local.draw_cost / draw_cost
     share = float(np.clip(1 / (1 + advantage**2), LEAST_SHARE, 1 - LEAST_SHARE))
     if doubted:
         share = max(share, 0.5)
@@ -109,21 +110,33 @@ def _mix(
     ), share < 0.5
 
 
+def _global_costs(mixture: Mixture, drawn: Proposals) -> tuple[float, float]:
+    """The work of one proposal, and of one independent draw."""
+    proposal = drawn.work.mean() + len(mixture.weights) * (drawn.positions.shape[1] ** 2 / 8 + 5)
+    efficiency = drawn.weights.efficiency if drawn.weights.effective_size > 30 else 1e-6
+    # Theory gives 2 / efficiency - 1 proposals, but a sample misses the weights that a chain sticks at.
+    return proposal, proposal * 1.3 / efficiency**2
+
+
 def _best_local(budget: Budget, target: Target, starts: np.ndarray, generator: np.random.Generator) -> Local:
-    manifold, hamiltonian = THOROUGH
-    first = _tune(budget, target, manifold, initial_chains(manifold, starts, generator))
-    points = first.trace.pooled
-    atlas = covariance.estimate(points, np.diag(points.var(axis=0) + 1e-300))
-    options = hamiltonian.model_copy(update={"warmup": 300})
-    second = _tune(budget, target, options, initial_chains(options, first.chains.positions, generator, atlas))
-    return min(first, second, key=lambda local: local.draw_cost)
+    first = _tune(budget, target, LANGEVIN, initial_chains(LANGEVIN, starts, generator))
+    points, starts = first.trace.pooled, first.chains.positions
+    atlas = covariance.estimate(points, 1e-3 * np.diag(points.var(axis=0) + 1e-200))
+    candidates = [
+        first,
+        _tune(budget, target, HAMILTONIAN, initial_chains(HAMILTONIAN, starts, generator, atlas)),
+    ]
+    if target.size <= MOST_FOR_SECOND_ORDER:
+        candidates.append(_tune(budget, target, LAGRANGIAN, initial_chains(LAGRANGIAN, starts, generator)))
+    return min(candidates, key=lambda local: local.draw_cost)
 
 
 def _tune(
     budget: Budget, target: Target, options: SamplerOptions, chains: Chains, spread: np.ndarray | None = None
 ) -> Local:
-    warm_up = WarmUp(budget, target, options, chains)
-    chains, last = warm_up.run(), warm_up.windows[-1]
+    warm_up = WarmUp(budget, target, options, chains, SHARE_FOR_TUNING)
+    chains = warm_up.run()
+    last = warm_up.windows[-1]
     steps = last.trace.iterations * len(chains.positions)
     if spread is None:
         draws = effective_size(last.trace.draws, "mean").min()

@@ -50,13 +50,20 @@ def initial_chains(
 class WarmUp:
     """`run` returns chains whose kernel is then frozen."""
 
-    def __init__(self, budget: Budget, target: Target, options: SamplerOptions, chains: Chains) -> None:
+    def __init__(
+        self,
+        budget: Budget,
+        target: Target,
+        options: SamplerOptions,
+        chains: Chains,
+        share: float = SHARE_OF_BUDGET,
+    ) -> None:
         self.budget, self.options, self.chains = budget, options, chains
         self.posterior = target.of_order(state.order_needed(chains.sampler))
         self.windows: list[Advance] = []
         self._tunes_path = chains.sampler.dynamics >= state.HAMILTONIAN and options.steps is None
         self._acceptance = 0.0 if options.step_size else ACCEPTANCE[chains.sampler.dynamics]
-        self._limit = budget.spent + SHARE_OF_BUDGET * (1 - budget.spent)
+        self._limit = budget.spent + share * (1 - budget.spent)
         self._cost = 1e-300  # the share of the budget that an iteration took in the last window
 
     def run(self) -> Chains:
