@@ -112,7 +112,8 @@ def main() -> None:
 
     draws = target.coordinates.position(draws_of(run(study, "auto")).reshape(-1, target.size))
     draws = np.random.default_rng(1).permutation(draws)
-    points = draws[:POINTS]
+    # The stiffest few draws are left out, as they would cost an explicit peer most of its time.
+    points = draws[draws[:, :4].max(axis=1) < np.log(10)][:POINTS]
 
     def gradients(posterior: Posterior) -> np.ndarray:
         return np.array([posterior.at(point).gradient for point in points])

@@ -14,7 +14,7 @@ MAX_SOLVES = {
     "rama": 3_000_000,
     "smmala": 1_000_000,
     "rmhmc": 1_000_000,
-    "lmc": 400_000,
+    "lmc": 1_000_000,
     "auto": None,
 }
 

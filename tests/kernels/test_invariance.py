@@ -66,6 +66,34 @@ def test_a_kink_in_a_rate_does_not_bias_the_samplers_that_use_the_metrics_deriva
     assert np.all(np.abs(changes.mean(axis=0)) < LIMIT * stats.sem(changes))
 
 
+@pytest.mark.parametrize("name", ["hmc", "lmc"])
+def test_rough_solves_along_a_path_leave_the_posterior_exact(tmp_path, name):
+    text = """
+        parameters: {k: {prior: {type: normal, mean: 2, sd: 0.001}}}
+        states: {x: {initial: 1, rate: -k*x}}
+        observables: {y: {formula: x, transform: log, sd: 0.01}}
+        data: data.csv
+        """
+    study, generator = (
+        study_from(tmp_path, text, data=f"time,y\n10,{np.exp(-20)}\n"),
+        np.random.default_rng(0),
+    )
+    sd = 0.001 / np.sqrt(2)  # the data say as much as the prior
+    before, decay = generator.normal(2, sd, (5000, 1)), Target(study.problem, DEFAULT)
+    rough = Target(study.problem, DEFAULT.model_copy(update={"rtol": 1e-2})).of_order(1)
+    assert abs(rough.at(np.array([2.0])).gradient[0]) * sd > 0.3, (
+        "the rough posterior should be visibly wrong"
+    )
+
+    sampler = start_chains(
+        Budget(Workers(), None), decay, study.sampler(name), generator, [], before[0]
+    ).sampler
+    space = make_space(decay.of_order(2).evaluator(), 2 if name == "lmc" else 1)
+    after = step_each(sampler._replace(slack=1e4), space, 0.5 if name == "lmc" else sd / 2, generator, before)
+    assert (after != before).mean() > 0.3
+    assert abs((after - before).mean()) < LIMIT * stats.sem(after - before)[0]
+
+
 def hastings_ratio(proposed, before):
     return np.where(np.isfinite(proposed.log_ratios), proposed.log_ratios - proposed.density_gains, 0)
 

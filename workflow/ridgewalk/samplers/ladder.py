@@ -1,4 +1,4 @@
-"""Choose the damping and the path length by how far the slowest parameter moves for the work.
+"""Choose the damping, and a path's length and accuracy, by how far the slowest parameter moves for the work.
 
 Every candidate takes a few steps from the same points, spread over the posterior. Where a chain happens
 to be then has no say in the choice.
@@ -17,7 +17,7 @@ from ridgewalk.samplers.state import HAMILTONIAN, Outcome, Sampler
 POINTS, PASSES = 64, 3
 # Short trials flatter short paths and light damping, whose rare long stalls they do not see.
 GAIN_NEEDED = {2.0: 0.97, 0.5: 1.2}
-MOST_DAMPING, MOST_STEPS = 1024.0, 1000
+MOST_DAMPING, MOST_STEPS, MOST_SLACK = 1024.0, 1000, 1024.0
 
 type Rung = Callable[[Sampler, float], Sampler]
 
@@ -30,8 +30,16 @@ def change_steps(sampler: Sampler, factor: float) -> Sampler:
     return sampler._replace(steps=int(np.clip(round(sampler.steps * factor), 1, MOST_STEPS)))
 
 
+def change_slack(sampler: Sampler, factor: float) -> Sampler:
+    return sampler._replace(slack=float(np.clip(sampler.slack * factor**5, 1, MOST_SLACK)))
+
+
 def trial_iterations(sampler: Sampler) -> int:
     return POINTS * PASSES * (3 if sampler.dynamics >= HAMILTONIAN else 30)
+
+
+def _choices(sampler: Sampler) -> tuple[float, ...]:
+    return sampler.damping, sampler.steps, sampler.slack
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,7 @@ class Ladder:
                 start = best
                 while self.budget.spent < self.limit:
                     sampler = rung(best.sampler, factor)
-                    if (sampler.damping, sampler.steps) == (best.sampler.damping, best.sampler.steps):
+                    if _choices(sampler) == _choices(best.sampler):
                         break
                     trial_merit, trial = self._try(replace(best, sampler=sampler))
                     if not trial_merit > needed * merit:

@@ -85,6 +85,7 @@ def _lay_out(target: Target, run: Run) -> xr.DataTree:
         "dynamics": list(DYNAMICS)[run.chains.sampler.dynamics],
         "step_size": run.chains.step_size,
         "path_steps": run.chains.sampler.steps if run.chains.sampler.dynamics >= HAMILTONIAN else 1,
+        "slack": run.chains.sampler.slack,
         "damping": run.chains.sampler.damping - 1,
     }
     return xr.DataTree.from_dict(

@@ -44,6 +44,7 @@ class Sampler(NamedTuple):
     vary_step: bool = True
     vary_path: bool = True
     tempering: float = 1.0  # the power of the likelihood
+    slack: float = 1.0  # times the solver's tolerance, for the solves that only steer a proposal
 
 
 class Point(NamedTuple):

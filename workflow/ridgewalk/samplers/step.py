@@ -8,7 +8,7 @@ from ridgewalk.compile.kernel import kernel
 from ridgewalk.linalg import copy
 from ridgewalk.posterior.evaluator import WORK
 from ridgewalk.samplers.dynamics import diffusion, hamiltonian, lagrangian
-from ridgewalk.samplers.locate import locate
+from ridgewalk.samplers.locate import locate, settle
 from ridgewalk.samplers.state import (
     HAMILTONIAN,
     LAGRANGIAN,
@@ -61,6 +61,7 @@ def step(
         outcome, log_ratio = diffusion.propose(sampler, space, size, generator)
     if outcome != Outcome.ACCEPTED:
         return outcome, 0.0
+    log_ratio += settle(sampler, space.evaluator, space.proposal)
     chance = 0.0 if np.isnan(log_ratio) else np.exp(min(log_ratio, 0.0))
     if generator.random() >= chance:
         return Outcome.REJECTED, chance
@@ -71,7 +72,8 @@ def step(
 @kernel
 def stand_at(sampler: Sampler, space: Space, position: np.ndarray) -> bool:
     copy(position, space.current.position)
-    return locate(sampler, space.evaluator, space.current, order_needed(sampler)) == Outcome.ACCEPTED
+    outcome = locate(sampler, space.evaluator, space.current, order_needed(sampler))
+    return outcome == Outcome.ACCEPTED and np.isfinite(settle(sampler, space.evaluator, space.current))
 
 
 @kernel

@@ -9,7 +9,14 @@ from ridgewalk.posterior.target import Target
 from ridgewalk.samplers import state
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Advance, Chains, Trace, advance
-from ridgewalk.samplers.ladder import Ladder, Rung, change_damping, change_steps, trial_iterations
+from ridgewalk.samplers.ladder import (
+    Ladder,
+    Rung,
+    change_damping,
+    change_slack,
+    change_steps,
+    trial_iterations,
+)
 from ridgewalk.samplers.metrics import covariance, regional, tabulated
 from ridgewalk.samplers.state import Atlas, Sampler
 from ridgewalk.settings import SamplerOptions
@@ -73,6 +80,11 @@ class WarmUp:
             self._anneal()
         self._explore()
         tuned = (
+            # The generalised leapfrog keeps volume only if dG is accurate.
+            (
+                change_slack,
+                self._tunes_path and (options.metric, options.dynamics) != ("fisher", "hamiltonian"),
+            ),
             (change_steps, self._tunes_path),
             (change_damping, options.metric == "fisher" and options.damping is None),
         )
