@@ -80,7 +80,7 @@ def test_rough_solves_along_a_path_leave_the_posterior_exact(tmp_path, name):
     )
     sd = 0.001 / np.sqrt(2)  # the data say as much as the prior
     before, decay = generator.normal(2, sd, (5000, 1)), Target(study.problem, DEFAULT)
-    rough = Target(study.problem, DEFAULT.model_copy(update={"rtol": 1e-2})).of_order(1)
+    rough = Target(study.problem, DEFAULT.model_copy(update={"rtol": 1e-3})).of_order(1)
     assert abs(rough.at(np.array([2.0])).gradient[0]) * sd > 0.3, (
         "the rough posterior should be visibly wrong"
     )
@@ -89,9 +89,17 @@ def test_rough_solves_along_a_path_leave_the_posterior_exact(tmp_path, name):
         Budget(Workers(), None), decay, study.sampler(name), generator, [], before[0]
     ).sampler
     space = make_space(decay.of_order(2).evaluator(), 2 if name == "lmc" else 1)
-    after = step_each(sampler._replace(slack=1e4), space, 0.5 if name == "lmc" else sd / 2, generator, before)
-    assert (after != before).mean() > 0.3
-    assert abs((after - before).mean()) < LIMIT * stats.sem(after - before)[0]
+    sampler, step = sampler._replace(slack=1e3), 0.4 if name == "lmc" else 0.4 * sd
+
+    def drift(after):
+        assert (after != before).mean() > 0.3
+        return abs((after - before).mean()) / stats.sem(after - before)[0]
+
+    assert drift(step_each(sampler, space, step, generator, before)) < LIMIT
+    rough_throughout = make_space(
+        Target(study.problem, rough.options).of_order(2).evaluator(), 1 + (name == "lmc")
+    )
+    assert drift(step_each(sampler._replace(slack=1.0), rough_throughout, step, generator, before)) > LIMIT
 
 
 def hastings_ratio(proposed, before):
