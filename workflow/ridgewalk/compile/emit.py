@@ -62,7 +62,7 @@ def emit_function(
             cell.store(walker.value(expression), lanes)
 
     # What no direction changes is computed ahead of the loops over them.
-    for step in program.steps:
+    for step in program.steps_for([*values, *firsts, *seconds]):
         if step not in program.directional:
             walker.value(step)
     write(values, layout.width, Direction.NONE)

@@ -53,6 +53,15 @@ class Program:
             return se.Piecewise((0, se.Eq(partial, 0)), (partial * change, True))
         return partial * change
 
+    def steps_for(self, results: Iterable[Basic]) -> list[Symbol]:
+        """The steps that `results` need, each after its operands."""
+        needed, pending = set(), set(results) & self.steps.keys()
+        while pending:
+            needed |= pending
+            used = (symbol for step in pending for symbol in self.steps[step].free_symbols)
+            pending = {symbol for symbol in used if symbol in self.steps and symbol not in needed}
+        return [step for step in self.steps if step in needed]
+
     def _with_named_operands(self, expression: Basic) -> Basic:
         if isinstance(expression, se.Piecewise):
             return se.Piecewise(*((self.name(value), test) for value, test in branches(expression)))

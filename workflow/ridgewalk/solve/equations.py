@@ -13,17 +13,20 @@ import symengine as se
 from llvmlite import ir
 from symengine import Basic, Symbol
 
+from ridgewalk.compile.code import Code
 from ridgewalk.compile.emit import Argument, emit_function
 from ridgewalk.compile.layout import Layout
 from ridgewalk.compile.program import ZERO, Program, branches, is_fractional_power
 from ridgewalk.problem import AMOUNT, MIDPOINT, TIME, Change, Model
-from ridgewalk.solve.implicit import Linearised
+from ridgewalk.solve.implicit import Linearised, private
 from ridgewalk.solve.jacobian import Gradient, gradients
 from ridgewalk.solve.sparse import Factors
 
 PROGRESS, START, LENGTH, KNOT, PACE = (
     Symbol(f"time.{name}") for name in ("progress", "start", "length", "knot", "pace")
 )
+
+PIECE = 128  # of the Jacobian's entries to a function, as LLVM's time grows with the square of its length
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,10 @@ class Equations:
         ]
 
     @property
-    def pattern(self) -> list[list[int]]:
-        """For each rate, the states that it depends on."""
+    def pattern(self) -> list[dict[int, int]]:
+        """For each rate, the states that it depends on, and where the Jacobian holds each entry."""
         rows = self._linearised[1]
-        return [[column for column in row if column < len(rows)] for row in rows]
+        return [{j: self._entries[entry] for j, entry in row.items() if j < len(rows)} for row in rows]
 
     def emit_begin(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
         """`begin(parameters, result)`: the initial states, then the times of the switches."""
@@ -66,13 +69,16 @@ class Equations:
     def emit_jacobian(self, module: ir.Module, layout: Layout, order: int, factors: Factors) -> Linearised:
         program, rows = self._linearised
         count = len(rows)
-        entries = [row[column] for row in rows for column in row if column < count]
         autonomous = not any(count in row for row in rows)
         slopes = [] if autonomous else [row.get(count, ZERO) for row in rows]
-        function = self._emit(module, "jacobian", layout, order, program, entries + slopes)
-        function.linkage = "internal"
-        function.attributes.add("noinline")
-        return Linearised(function, factors, autonomous)
+        code, outputs = Code(module, f"jacobian{order}", 6), [*self._entries, *slopes]
+        *arguments, result = code.arguments
+        for first in range(0, len(outputs), PIECE):
+            piece = self._emit(
+                module, f"jacobian.{first}.", layout, order, program, outputs[first : first + PIECE]
+            )
+            code.call(private(piece), *arguments, result.at(first, layout.columns))
+        return Linearised(private(code.finish()), factors, autonomous)
 
     def emit_watch(self, module: ir.Module, layout: Layout) -> ir.Function:
         """Whether each threshold's test holds, then each event's trigger, as 1 or 0."""
@@ -114,6 +120,13 @@ class Equations:
         program = self._program()
         rates = [LENGTH * rate for rate in self._rates(program)]
         return program, gradients(program, rates, [*self._states, PROGRESS])
+
+    @cached_property
+    def _entries(self) -> dict[Basic, int]:
+        """The Jacobian's distinct entries, numbered."""
+        rows = self._linearised[1]
+        distinct = dict.fromkeys(entry for row in rows for j, entry in row.items() if j < len(rows))
+        return {entry: place for place, entry in enumerate(distinct)}
 
     def _program(self) -> Program:
         return Program([*self._states, *self.loaded, AMOUNT, *([START, LENGTH] if self.moving else [])])

@@ -30,7 +30,7 @@ class Linearised:
 
 def work_rows(factors: Factors, layout: Layout) -> int:
     arrays = len(RODAS.nodes) + 2
-    return arrays * factors.count + factors.matrix.size + -(-factors.size * layout.width // layout.columns)
+    return arrays * factors.count + factors.stored + -(-factors.size * layout.width // layout.columns)
 
 
 def emit_implicit(
@@ -39,7 +39,7 @@ def emit_implicit(
     """Emit the function that steps each lane until the stretch ends or the lane's credit is spent."""
     integrator = _Rosenbrock(module, rates, system, layout, order)
     integrator.emit_steps()
-    return _private(integrator.code.finish())
+    return private(integrator.code.finish())
 
 
 class _Rosenbrock(Stepper):
@@ -52,7 +52,7 @@ class _Rosenbrock(Stepper):
         self.system = system
         arrays = [self.work.at(index, self.count * layout.columns) for index in range(len(RODAS.nodes) + 2)]
         self.trial, *self.stages, self.matrix = arrays
-        self.slopes = self.matrix.at(system.factors.matrix.size, layout.columns)
+        self.slopes = self.matrix.at(system.factors.stored, layout.columns)
         self.factors = self.slopes.at(self.count, layout.columns)
         self.rates = rates if "noinline" in rates.attributes else _out_of_line(rates)
         self.solve = _emit_solve(module, system.factors, layout, order)
@@ -91,9 +91,9 @@ class _Rosenbrock(Stepper):
         self.write(control.DUE, running, self.read(control.STEPS_TAKEN) + self.read(control.PATIENCE))
         self.write(control.STIFF_STEPS, running, self.read(control.STIFF_STEPS) + 1)
         fastest, matrix = code.constant(0), self.system.factors.matrix
-        for row, columns in enumerate(matrix.columns):
+        for row, columns in enumerate(matrix.rows):
             if row in columns:
-                entry = self.matrix.at(matrix.starts[row] + columns.index(row), self.layout.columns)
+                entry = self.matrix.at(columns[row], self.layout.columns)
                 fastest = code.maximum(abs(entry.load(self.layout.width)), fastest)
         self.write(control.FASTEST, accepted, fastest / self.length)
 
@@ -134,7 +134,7 @@ def _emit_solve(module: ir.Module, factors: Factors, layout: Layout, order: int)
                 (matrix.at(FIRST).at(down), 1, across(stage, chunk), CHUNK),
             ]
             solve_chunk(target, products)
-    return _private(code.finish())
+    return private(code.finish())
 
 
 def _substitution(module: ir.Module, factors: Factors, stride: int, lanes: int) -> ir.Function:
@@ -142,7 +142,7 @@ def _substitution(module: ir.Module, factors: Factors, stride: int, lanes: int) 
     if name not in module.globals:
         code = Code(module, name, 2)
         factors.substitute(code, code.arguments[0], code.arguments[1], stride, lanes)
-        _private(code.finish())
+        private(code.finish())
     return module.globals[name]
 
 
@@ -150,10 +150,10 @@ def _out_of_line(function: ir.Function) -> ir.Function:
     """One copy for all the stages, which keeps compilation short."""
     code = Code(function.module, f"{function.name}.called", len(function.args))
     code.call(function, *code.arguments)
-    return _private(code.finish())
+    return private(code.finish())
 
 
-def _private(function: ir.Function) -> ir.Function:
+def private(function: ir.Function) -> ir.Function:
     function.linkage = "internal"
     function.attributes.add("noinline")
     return function

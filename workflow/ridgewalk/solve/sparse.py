@@ -4,8 +4,8 @@ The pivots are on the diagonal, in an order fixed beforehand, so all lanes do th
 pivot shows in the integrator's error test, and a shorter step then makes the diagonal dominant.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, count
 
 from llvmlite import ir
 
@@ -17,19 +17,18 @@ WRITTEN_OUT = 1500  # the most multiplications that are emitted one by one, and 
 
 
 class Rows:
-    """A list of columns for each row. Entries are numbered row by row, from `first`."""
+    """For each row, its columns and where each one's entry is stored."""
 
-    def __init__(self, module: ir.Module, columns: Sequence[Sequence[int]], first: int = 0) -> None:
-        self.columns = columns
-        self.starts = list(accumulate(map(len, columns), initial=first))
-        self.size = self.starts[-1] - first
-        self._starts = _Table(module, self.starts)
-        self._columns = _Table(module, [0] * first + [column for row in columns for column in row])
+    def __init__(self, module: ir.Module, rows: Sequence[Mapping[int, int]]) -> None:
+        self.rows, self.size = rows, sum(map(len, rows))
+        self._starts = _Table(module, list(accumulate(map(len, rows), initial=0)))
+        self._places = _Table(module, [place for row in rows for place in row.values()])
+        self._columns = _Table(module, [column for row in rows for column in row])
 
     def walk(self, code: Code, row: Index) -> Iterator[tuple[Index, Index]]:
         """Each entry of a row, and its column: written out if the row is known, and in a loop if not."""
         if isinstance(row, int):
-            yield from enumerate(self.columns[row], self.starts[row])
+            yield from ((place, column) for column, place in self.rows[row].items())
             return
         builder = code.builder
         start, stop = self._starts.read(code, row), self._starts.read(code, builder.add(row, INTEGER(1)))
@@ -40,13 +39,13 @@ class Rows:
         entry.add_incoming(start, before)
         builder.cbranch(builder.icmp_signed("<", entry, stop), body, after)
         builder.position_at_end(body)
-        yield entry, self._columns.read(code, entry)
+        yield self._places.read(code, entry), self._columns.read(code, entry)
         entry.add_incoming(builder.add(entry, INTEGER(1)), builder.block)
         builder.branch(test)
         builder.position_at_end(after)
 
     def each_row(self, code: Code) -> Iterator[Index]:
-        return code.range(len(self.columns), unroll=len(self.columns) if self.size <= WRITTEN_OUT / 4 else 0)
+        return code.range(len(self.rows), unroll=len(self.rows) if self.size <= WRITTEN_OUT / 4 else 0)
 
 
 class _Table:
@@ -64,14 +63,17 @@ class _Table:
 class Factors:
     """The factors are `size` numbers a lane: the pivots' reciprocals, then L, then U."""
 
-    def __init__(self, module: ir.Module, pattern: Sequence[Sequence[int]], width: int) -> None:
+    def __init__(self, module: ir.Module, pattern: Sequence[Mapping[int, int]], width: int) -> None:
         self.count, self.width = len(pattern), width
         self._order, lower, upper = _eliminate(pattern)
         self.matrix = Rows(module, pattern)
-        self._lower = Rows(module, lower, self.count)
-        self._upper = Rows(module, upper, self._lower.starts[-1])
+        self.stored = len({place for row in pattern for place in row.values()})  # equal entries share a place
+        places = count(self.count)
+        self._lower, self._upper = (
+            Rows(module, [{c: next(places) for c in row} for row in part]) for part in (lower, upper)
+        )
         self._forwards, self._backwards = _Table(module, self._order), _Table(module, self._order[::-1])
-        self.size = self._upper.starts[-1]
+        self.size = next(places)
         self.multiplications = self.size + sum(len(upper[pivot]) for row in lower for pivot in row)
 
     def factorise(self, code: Code, shift: Value, matrix: Memory, stride: int, factors: Memory) -> None:
@@ -119,7 +121,7 @@ class Factors:
             yield (self._backwards if backwards else self._forwards).read(code, place)
 
 
-def _eliminate(pattern: Sequence[Sequence[int]]) -> tuple[list[int], list[list[int]], list[list[int]]]:
+def _eliminate(pattern: Sequence[Mapping[int, int]]) -> tuple[list[int], list[list[int]], list[list[int]]]:
     """Markowitz's order of the pivots, which keeps the fill low, and each row's columns in L and in U."""
     rows = {row: set(columns) - {row} for row, columns in enumerate(pattern)}
     users: dict[int, set[int]] = {row: set() for row in rows}
