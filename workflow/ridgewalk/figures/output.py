@@ -1,47 +1,110 @@
 """The model's output at one point: against the data, and its hidden states."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from scipy.special import stdtrit
 
 from ridgewalk.figures.page import legend, message, panels
-from ridgewalk.figures.point import abscissa, follows_time, heading
-from ridgewalk.figures.style import BLACK, BLUE, ORANGE, folded, mark_decades, time_label
+from ridgewalk.figures.point import abscissa, conditions_of, curves_by_condition, follows_time, heading
+from ridgewalk.figures.series import looks
+from ridgewalk.figures.style import BLACK, BLUE, GREY, ORANGE, folded, mark_decades, number, time_label
 
-MANY_MARKERS = 2000
+MANY_MARKERS = 500
+ROWS_A_PANEL = 6
+FITTED = "model at a measurement"
 BAND = "95% of the noise"
 
 
 def fit(data: xr.Dataset, geometry: xr.Dataset) -> Figure:
-    figure, axes = panels(geometry.sizes["observable"], heading(geometry, "data and model"))
+    """A panel for each observable in each condition. Lone times and steady states share panels."""
     places, label = abscissa(data, geometry)
+    conditions, curves = conditions_of(data), curves_by_condition(geometry)
+    plans: list[tuple[str, str | None, np.ndarray]] = []
+    for name in geometry["observable"].to_numpy():
+        own = data["observable"].to_numpy() == name
+        for condition in curves:
+            rows = own & (conditions == condition) & np.isfinite(places)
+            if len(np.unique(places[rows])) > 1 or (len(curves) == 1 and (rows.any() or not own.any())):
+                plans.append((name, condition, rows))
+                own &= ~rows
+        lone = list(dict.fromkeys(conditions[own]))
+        for first in range(0, len(lone), ROWS_A_PANEL):
+            plans.append((name, None, own & np.isin(conditions, lone[first : first + ROWS_A_PANEL])))
+
+    figure, axes = panels(
+        len(plans), heading(geometry, "data and model"), shape=0.66 if len(curves) == 1 else 0.85
+    )
     entries: dict[str, Artist] = {}
-    for panel, name in zip(axes, geometry["observable"].to_numpy(), strict=False):
-        rows = data["observable"].to_numpy() == name
-        own = geometry.sel(observable=name).isel(measurement=rows)
-        x, values, crowded = places[rows], data["value"].to_numpy()[rows], bool(rows.sum() > MANY_MARKERS)
-        (entries["data"],) = panel.plot(
-            x, values, "o", color=BLACK, markersize=1 if crowded else 2.2, zorder=3, rasterized=crowded
-        )
-        # A formula or an sd that reads a column of the data is known at the measurements alone.
-        in_time, band = follows_time(data, geometry), noise_interval(own["prediction"], own["noise_sd"])
-        if in_time and np.isfinite(own["prediction"]).any():
-            (entries["model"],) = panel.plot(own["time"], own["prediction"], color=BLUE)
-        else:
-            (entries["model at a measurement"],) = panel.plot(
-                x, own["fitted"], "_", color=BLUE, markersize=5, rasterized=crowded
-            )
-        if in_time and np.isfinite(band).any():
-            entries[BAND] = panel.fill_between(own["time"], *band, color=BLUE, alpha=0.2, linewidth=0)
-        else:
-            bars = noise_interval(own["fitted"], own["fitted_sd"])
-            entries[BAND] = panel.vlines(x, *bars, color=BLUE, alpha=0.2, linewidth=2, rasterized=crowded)
-        _frame(panel, values, own)
-        panel.set(xlabel=label, ylabel=folded(name))
+    for panel, (name, chosen, rows) in zip(axes, plans, strict=False):
+        measured, model = data.isel(measurement=rows), geometry.sel(observable=name).isel(measurement=rows)
+        if chosen is None:
+            entries |= _lone_times(panel, measured, model, name)
+            continue
+        model = model.isel(time=curves[chosen])
+        entries |= _series(panel, places[rows], measured, model, follows_time(data, geometry))
+        panel.set(xlabel=label, ylabel=folded(name), title=folded(chosen, 26))
     legend(figure, entries)
     return figure
+
+
+def _series(
+    panel: Axes, x: np.ndarray, data: xr.Dataset, own: xr.Dataset, in_time: bool
+) -> dict[str, Artist]:
+    values, crowded = data["value"].to_numpy(), len(x) > MANY_MARKERS
+    entries = _markers(panel, x, values, data)
+    # A formula or an sd that reads a column of the data is known at the measurements alone.
+    band = noise_interval(own["prediction"], own["noise_sd"])
+    if in_time and np.isfinite(own["prediction"]).any():
+        (entries["model"],) = panel.plot(
+            own["time"], own["prediction"], color=BLUE, zorder=4 if crowded else 2
+        )
+    else:
+        (entries[FITTED],) = panel.plot(x, own["fitted"], "_", color=BLUE, markersize=5, rasterized=crowded)
+    if in_time and np.isfinite(band).any():
+        entries[BAND] = panel.fill_between(own["time"], *band, color=BLUE, alpha=0.2, linewidth=0)
+    else:
+        bars = noise_interval(own["fitted"], own["fitted_sd"])
+        entries[BAND] = panel.vlines(x, *bars, color=BLUE, alpha=0.2, linewidth=2, rasterized=crowded)
+    _frame(panel, values, own)
+    return entries
+
+
+def _lone_times(panel: Axes, data: xr.Dataset, own: xr.Dataset, name: str) -> dict[str, Artist]:
+    """Each row is labelled inside the panel, so that long names take no room from it."""
+    pairs = list(zip(conditions_of(data), data["time"].to_numpy(), strict=True))
+    rows = list(dict.fromkeys(pairs))
+    y = -np.array([rows.index(pair) for pair in pairs])
+    entries = _markers(panel, data["value"].to_numpy(), y, data)
+    (entries[FITTED],) = panel.plot(own["fitted"], y, "|", color=BLUE, markersize=5)
+    entries[BAND] = panel.hlines(
+        y, *noise_interval(own["fitted"], own["fitted_sd"]), color=BLUE, alpha=0.2, linewidth=2
+    )
+    for row, (condition, time) in enumerate(rows):
+        when = "steady state" if np.isinf(time) else f"time {number(time)}"
+        shown = condition if len(condition) <= 24 else f"{condition[:10]}…{condition[-13:]}"
+        where: dict[str, Any] = {"transform": panel.get_yaxis_transform(), "in_layout": False}
+        panel.text(0.02, 0.2 - row, f"{shown}, {when}" if shown else when, size=5, color=GREY, **where)
+    panel.set(xlabel=folded(name), yticks=[], ylim=(0.6 - max(len(rows), 3), 0.9))
+    panel.locator_params(axis="x", nbins=3, min_n_ticks=2)
+    return entries
+
+
+def _markers(panel: Axes, x: np.ndarray, y: np.ndarray, data: xr.Dataset) -> dict[str, Artist]:
+    below = data["censored"].to_numpy() if "censored" in data else np.zeros(len(x), dtype=bool)
+    entries: dict[str, Artist] = {}
+    crowded = len(x) > MANY_MARKERS
+    look: dict[str, Any] = {"color": BLACK, "zorder": 3, "rasterized": crowded}
+    (entries["data"],) = panel.plot(x[~below], y[~below], "o", markersize=1 if crowded else 2.2, **look)
+    if below.any():
+        (entries["below this limit"],) = panel.plot(
+            x[below], y[below], "v", fillstyle="none", markeredgewidth=0.6, **look
+        )
+    return entries
 
 
 def states(geometry: xr.Dataset) -> Figure:
@@ -54,15 +117,29 @@ def states(geometry: xr.Dataset) -> Figure:
         for name in geometry["input"].to_numpy()
     ]
     figure, axes = panels(len(curves), title)
+    conditions, times = curves_by_condition(geometry), geometry["time"].to_numpy()
+    properties, entries = looks(list(conditions), np.zeros(len(conditions)), "more conditions")
     for panel, (name, values, colour) in zip(axes, curves, strict=False):
-        panel.plot(geometry["time"], values, color=colour, marker="o" if len(values) == 1 else "")
+        for own, look in zip(conditions.values(), properties, strict=True):
+            look = look if len(conditions) > 1 else {"color": colour}
+            panel.plot(times[own], values.to_numpy()[own], **look, marker="o" if own.sum() == 1 else "")
         panel.set(xlabel=time_label(geometry.attrs["time_unit"]), ylabel=folded(name))
+    legend(figure, entries if len(conditions) > 1 else {})
     return figure
 
 
 def noise_interval(centre: xr.DataArray, sd: xr.DataArray) -> np.ndarray:
     """The lower and upper ends of the noise's central 95%, on the data's own scale."""
-    reach, transform = 1.959964 * np.array([[-1], [1]]) * sd.to_numpy(), centre["transform"].item()
+    noise, transform = (
+        str(centre["noise"].item()) if "noise" in centre.coords else "normal",
+        centre["transform"].item(),
+    )
+    if noise == "poisson":
+        from scipy.stats import poisson  # slow to import
+
+        return np.array(poisson.interval(0.95, np.maximum(centre.to_numpy(), 1e-12)))
+    quantile = {"normal": 1.959964, "laplace": np.log(20)}.get(noise) or stdtrit(centre["df"].item(), 0.975)
+    reach = quantile * np.array([[-1], [1]]) * sd.to_numpy()
     with np.errstate(all="ignore"):
         if transform == "none":
             return np.asarray(centre.to_numpy() + reach)

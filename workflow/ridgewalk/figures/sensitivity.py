@@ -9,9 +9,11 @@ from matplotlib.figure import Figure
 
 from ridgewalk.figures.output import MANY_MARKERS
 from ridgewalk.figures.page import legend, message, panels
-from ridgewalk.figures.point import abscissa, follows_time, heading, parameter_labels
+from ridgewalk.figures.point import abscissa, curves_by_condition, follows_time, heading, parameter_labels
 from ridgewalk.figures.series import looks
 from ridgewalk.figures.style import PALE, folded, time_label
+
+MOST_CURVES = 4  # conditions; beyond that their curves would bury the dots
 
 
 def of_observables(data: xr.Dataset, geometry: xr.Dataset) -> Figure:
@@ -24,8 +26,16 @@ def of_observables(data: xr.Dataset, geometry: xr.Dataset) -> Figure:
     if not len(active):
         return message(title, notes[0])
     explanation = "μ is the transformed observable, and sd its noise. Dots mark the measurements."
-    figure, axes = panels(len(active), title, [explanation, *notes], shape=0.75)
     names, (x, x_label) = geometry["observable"].to_numpy(), abscissa(data, geometry)
+    conditions = len(curves_by_condition(geometry))
+    with_curves = follows_time(data, geometry) and conditions <= MOST_CURVES
+    if conditions > 1:
+        notes.append(f"All {conditions} conditions are drawn together.")
+    if np.isinf(x).any():
+        x = np.where(np.isinf(x), 1.1 * x[np.isfinite(x)].max(initial=0) or 1, x)
+        notes.append("The rightmost dots are steady states.")
+    figure, axes = panels(len(active), title, [explanation, *notes], shape=0.75)
+    times, curves = _apart(geometry, curves if with_curves else np.zeros_like(curves))
     rows = [data["observable"].to_numpy() == name for name in names]
     shares = _shares(dots[:, active])
     properties, entries = looks(
@@ -35,8 +45,10 @@ def of_observables(data: xr.Dataset, geometry: xr.Dataset) -> Figure:
     )
     for panel, a in zip(axes, active, strict=False):
         for index, (own, look) in enumerate(zip(rows, properties, strict=True)):
-            if follows_time(data, geometry):
-                panel.plot(geometry["time"], curves[:, index, a], **look)
+            if conditions > 1 and not dots[own, a].any():
+                continue
+            if with_curves:
+                panel.plot(times, curves[:, index, a], **look)
             crowded = len(x) > MANY_MARKERS
             panel.plot(x[own], dots[own, a], "o", color=look["color"], markersize=2, rasterized=crowded)
         _finish(panel, x_label, "(∂μ / ∂θ) / sd", labels[a])
@@ -47,19 +59,29 @@ def of_observables(data: xr.Dataset, geometry: xr.Dataset) -> Figure:
 
 def of_states(geometry: xr.Dataset) -> Figure:
     title, labels = heading(geometry, "sensitivity of the states"), parameter_labels(geometry)
-    curves = geometry["state_sensitivity"].to_numpy()
+    times, curves = _apart(geometry, geometry["state_sensitivity"].to_numpy())
     active, notes = _active(curves.reshape(-1, len(labels)), labels, "No effect on a state")
     if not len(active):
         return message(title, notes[0])
+    if (conditions := len(curves_by_condition(geometry))) > 1:
+        notes.append(f"All {conditions} conditions are drawn together.")
     figure, axes = panels(len(active), title, notes, shape=0.75)
     shares = _shares(np.abs(np.nan_to_num(curves[..., active])).max(axis=0))
     properties, entries = looks(list(geometry["state"].to_numpy()), shares, "less sensitive states")
     for panel, a in zip(axes, active, strict=False):
         for curve, look in zip(curves[..., a].T, properties, strict=True):
-            panel.plot(geometry["time"], curve, **look, marker="o" if len(curve) == 1 else "")
+            marker = "o" if geometry.sizes["time"] == conditions else ""
+            panel.plot(times, curve, **look, marker=marker, rasterized=conditions > MOST_CURVES)
         _finish(panel, time_label(geometry.attrs["time_unit"]), "∂ state / ∂θ", labels[a])
     legend(figure, entries)
     return figure
+
+
+def _apart(geometry: xr.Dataset, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The times and the curves, with a gap between one condition and the next."""
+    gaps = [own.argmax() for own in curves_by_condition(geometry).values()][1:]
+    times = geometry["time"].to_numpy().astype(float)
+    return np.insert(times, gaps, np.nan), np.insert(curves, gaps, np.nan, axis=0)
 
 
 def _transforms(geometry: xr.Dataset) -> "zip[tuple[str, str]]":
