@@ -69,7 +69,7 @@ def test_workbooks(load, refusal, tmp_path):
         ("time,y,Y,p_stat\n0,1,2,3", ["column 3", "replicate"]),
         (",time,y,p_stat\n0,0,1,2", ["line 2, column 1", "no header"]),
         ("time,y,p_stat\n0,1,5,2", ["line 2, column 4", "decimal comma"]),
-        ("time,y,p_stat\n\n0,<0.1,2", ["line 3, column 2 (y)", "'<0.1'"]),
+        ("time,y,p_stat\n\n0,<LOQ,2", ["line 3, column 2 (y)", "'<LOQ'"]),
         ("time,y,p_stat\n0,inf,2", ["line 2", "finite"]),
         ("time,y,p_stat\n0,1_0,2", ["line 2", "'1_0'"]),
         ("time,y,p_stat\n-1,1,2", ["line 2, column 1", "negative"]),

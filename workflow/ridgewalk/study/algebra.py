@@ -25,7 +25,7 @@ UNARY: dict[str, tuple[Callable[[float], float], Callable[[Basic], Basic]]] = {
     "ln": (math.log, se.log),
     "log10": (math.log10, lambda x: se.log(x) / math.log(10)),
     "log2": (math.log2, lambda x: se.log(x) / math.log(2)),
-    "sqrt": (math.sqrt, lambda x: _power(x, se.Rational(1, 2))),
+    "sqrt": (math.sqrt, lambda x: power(x, se.Rational(1, 2))),
     "abs": (abs, absolute),
     **{name: (getattr(math, name), getattr(se, name)) for name in TRIGONOMETRY},
     **{f"arc{name}": (getattr(math, f"a{name}"), getattr(se, f"a{name}")) for name in ("sin", "cos", "tan")},
@@ -62,7 +62,7 @@ def _calculate(function: Callable[..., float], template: str, *arguments: Basic)
         raise Fault(f"{shown} is not a finite real number; check the constants in it") from None
 
 
-def _power(base: Basic, exponent: Basic) -> Basic:
+def power(base: Basic, exponent: Basic) -> Basic:
     if not exponent.is_Number:
         if base.is_Number and float(base) <= 0:
             raise Fault(f"({base})^x is not a smooth real function of x; the base must be above 0")
@@ -73,7 +73,7 @@ def _power(base: Basic, exponent: Basic) -> Basic:
         exponent = twice / 2
     if base.is_Mul and base.args[0].is_Number:  # SymEngine would raise the coefficient exactly
         coefficient = base.args[0]
-        factor = _power(abs(coefficient), exponent)
+        factor = power(abs(coefficient), exponent)
         if float(factor) == 0:
             raise Fault(OUT_OF_RANGE)
         rest = se.Mul(*base.args[1:])
@@ -153,7 +153,7 @@ class Builder:
         return result
 
     def _power(self, base: Tree, exponent: Tree) -> Basic:
-        return _power(self.value(base), self.value(exponent))
+        return power(self.value(base), self.value(exponent))
 
     def _comparison(self, *chain: Any) -> Basic:
         sides = [self.value(side) for side in chain[::2]]

@@ -1,25 +1,27 @@
-"""Refuse a rate that jumps at a moment which moves with the parameters, unless it is a Switch.
+"""Find the rates that jump at a moment which moves with the parameters and is not a Switch.
 
 Forward sensitivities hold across a kink, but miss the term that such a jump adds.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 from symengine import Add, Basic, Piecewise, Symbol
 
-from ridgewalk.problem import MIDPOINT, TIME, Experiment, Model
-from ridgewalk.study.faults import Fault, quote
+from ridgewalk.problem import MIDPOINT, TIME, Experiment, Model, State
 from ridgewalk.study.symbolic import absolute, as_function, bisect, is_comparison, maximum, minimum, parts
 
 TRIALS = 128
 MAGNITUDES = np.geomspace(1e-30, 1e30, 241) * 1.0123  # off the round numbers that thresholds have
 
 
-def check_continuity(model: Model, experiment: Experiment, comparisons: Collection[Basic]) -> None:
+def find_jumps(
+    model: Model, experiment: Experiment, comparisons: Collection[Basic]
+) -> Iterator[tuple[State, Basic]]:
     """Cross each of the comparisons at many seeded random points, and compare the rate on its two sides."""
     trials: dict[Symbol, np.ndarray] = {}
-    movers = {TIME, *model.inputs, *(state.symbol for state in model.states)}
+    # A state without a rate changes at events alone, where the solver stops.
+    movers = {TIME, *model.inputs, *(state.symbol for state in model.states if state.rate != 0)}
     for state in model.states if comparisons else ():
         terms = state.rate.args if state.rate.is_Add else [state.rate]
         # Smooth terms are left out, lest a large one hide a small jump.
@@ -28,14 +30,9 @@ def check_continuity(model: Model, experiment: Experiment, comparisons: Collecti
             if comparison not in comparisons:
                 continue
             trials = trials or _trial_points(model, experiment)
-            for symbol in sorted(comparison.free_symbols & movers, key=str)[:4]:
-                if _jumps(rate, comparison, symbol, trials, _scan(symbol, model, experiment)):
-                    raise Fault(
-                        f"the rate jumps where {quote(comparison)} changes, at a moment that moves with the "
-                        "parameters, and its sensitivities would be wrong. Make it continuous there: use min "
-                        "or max, or a steep switch such as x^20/(K^20 + x^20) or (1 + tanh((x - K)/width))/2",
-                        ("states", state.name, "rate"),
-                    )
+            symbols = sorted(comparison.free_symbols & movers, key=str)[:4]
+            if any(_jumps(rate, comparison, s, trials, _scan(s, model, experiment)) for s in symbols):
+                yield state, comparison
 
 
 def _suspects(rate: Basic) -> list[Basic]:
@@ -58,14 +55,20 @@ def _suspects(rate: Basic) -> list[Basic]:
 
 def _trial_points(model: Model, experiment: Experiment) -> dict[Symbol, np.ndarray]:
     random = np.random.default_rng(0)
-    edges = np.array([0, *experiment.stops, experiment.measurements.time.max()])
+    edges = np.array([0, *experiment.stops, experiment.end or 1])
     stretch = random.integers(len(edges) - 1, size=TRIALS)
     times = random.uniform(edges[stretch], edges[stretch + 1])
     points = {TIME: times, MIDPOINT: times}
     points |= {p.symbol: p.prior.quantile(random.uniform(0.01, 0.99, TRIALS)) for p in model.parameters}
     points |= {switch.passed: random.integers(2, size=TRIALS).astype(float) for switch in model.switches}
-    for symbol, entry in zip(model.inputs, experiment.inputs, strict=True):
-        points[symbol] = random.choice(entry.values, TRIALS)
+    points |= {each.holds: random.integers(2, size=TRIALS).astype(float) for each in model.thresholds}
+    for symbol in model.inputs:
+        points[symbol] = random.choice(_input_values(symbol, model, experiment), TRIALS)
+    periods = [period for condition in experiment.conditions for period in condition.all_periods]
+    for symbol in model.settings:
+        values = [periods[trial % len(periods)].settings[symbol] for trial in range(TRIALS)]
+        worked_out = {value: as_function(value)(points) for value in set(values)}
+        points[symbol] = np.array([worked_out[value][trial] for trial, value in enumerate(values)])
     spread = np.resize([1, 1, 3, 9], TRIALS)  # decades: a state's unit is unknown
     for state in model.states:
         sign = np.where((np.arange(TRIALS) >= TRIALS * 3 / 4) & (random.random(TRIALS) < 0.5), -1, 1)
@@ -73,12 +76,19 @@ def _trial_points(model: Model, experiment: Experiment) -> dict[Symbol, np.ndarr
     return points
 
 
+def _input_values(symbol: Symbol, model: Model, experiment: Experiment) -> np.ndarray:
+    index = model.inputs.index(symbol)
+    return np.concatenate(
+        [experiment.inputs_of(condition)[index].values for condition in experiment.conditions]
+    )
+
+
 def _scan(symbol: Symbol, model: Model, experiment: Experiment) -> np.ndarray:
     """The values through which a symbol is moved to find where a comparison changes."""
     if symbol == TIME:
-        return np.linspace(0, experiment.measurements.time.max(), 1009)
+        return np.linspace(0, experiment.end or 1, 1009)
     if symbol in model.inputs:
-        values = experiment.inputs[model.inputs.index(symbol)].values
+        values = _input_values(symbol, model, experiment)
         return np.linspace(values.min(), values.max(), 1009)
     return np.concatenate([-MAGNITUDES[::-1], MAGNITUDES])
 

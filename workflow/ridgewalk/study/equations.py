@@ -5,14 +5,16 @@ from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from lark import Tree
-from symengine import Basic, Symbol
+from symengine import Basic, Piecewise, Symbol, sqrt
 
-from ridgewalk.problem import OPTIONAL_COLUMNS, TIME, Correlation, Model, Observable, Parameter, State
+from ridgewalk.problem import OPTIONAL_COLUMNS, TIME, Correlation, Event, Model, Observable, Parameter, State
 from ridgewalk.study import limits
 from ridgewalk.study.algebra import FUNCTIONS, MODEL_TOO_LARGE, Builder, number
+from ridgewalk.study.conditions import Inputs, Overrides, check_names
 from ridgewalk.study.expressions import names_in, parse
 from ridgewalk.study.faults import Fault, Place, at, quote, suggest
 from ridgewalk.study.schema import StudySpec
+from ridgewalk.study.symbolic import is_condition
 
 FIXED_COLUMNS = ("time", "observable", "value", "group", *OPTIONAL_COLUMNS)
 DIMENSIONS = ("chain", "draw")
@@ -28,6 +30,7 @@ class Equations:
     def __init__(self, spec: StudySpec) -> None:
         self.spec = spec
         self.parameters = _estimated(spec)
+        check_names(spec)
         self.declared = _declared(spec) | {"time", "pi"}
         self.trees: dict[Place, Tree] = {}
         for place, text in _texts(spec).items():
@@ -37,7 +40,13 @@ class Equations:
         self.definitions: dict[str, Place] = {name: ("definitions", name) for name in spec.definitions}
         # Each observable's undeclared names, with where they stand: columns of the data, or mistakes.
         self.columns = {
-            name: self._undeclared([("observables", name, "formula"), ("observables", name, "sd")])
+            name: self._undeclared(
+                [
+                    place
+                    for key in ("formula", "sd", "scale")
+                    if (place := ("observables", name, key)) in self.trees
+                ]
+            )
             for name in spec.observables
         }
         self.covariates = {name: place for used in self.columns.values() for name, place in used.items()}
@@ -45,7 +54,7 @@ class Equations:
             if name not in self.covariates or spec.data is None:
                 raise self.unknown(name, place)
         for name, place in self._undeclared(
-            p for p in self.trees if p[0] in ("states", "correlations")
+            p for p in self.trees if p[0] in ("states", "correlations", "conditions", "events")
         ).items():
             raise self.unknown(name, place)
 
@@ -67,18 +76,30 @@ class Equations:
             remedy = suggest(name, [*sorted(self.declared), *(c for c in columns if c != name)], advice)
         return Fault(f"unknown name {quote(name)}; {remedy}", place)
 
-    def model(self, inputs_at_start: Mapping[str, float]) -> Model:
+    def model(self, inputs: Inputs) -> tuple[Model, Overrides]:
         spec = self.spec
         fixed = {} if "pi" in _declared(spec) else {"pi": number(math.pi)}
         fixed |= {name: number(p.value) for name, p in spec.parameters.items() if p.value is not None}
         fixed |= {parameter.name: parameter.symbol for parameter in self.parameters}
-
         varying = {name: Symbol(name) for name in (*spec.states, *spec.inputs)} | {"time": TIME}
         covariates = {name: covariate_symbol(name) for name in sorted(self.covariates)}
-        builder = self._resolve(fixed | varying | covariates, self.definitions, self.definitions)
+
+        places = [place for place in self.trees if place[0] == "conditions"]
+        used = {
+            name: self.definitions[name] for p in places for name in self.uses[p] if name in self.definitions
+        }
+        plain, given = self._resolve(fixed | varying, self.definitions, used), {}
+        for place in places:
+            with at(*place):
+                given[place] = plain.value(self.trees[place])
+        overrides = Overrides(spec, fixed, given, inputs)
+
+        scope = fixed | varying | covariates | overrides.scope
+        builder = self._builder = self._resolve(scope, self.definitions, self.definitions)
+        self._constants = {*overrides.settings, *(parameter.symbol for parameter in self.parameters)}
         starts: dict[str, Place] = {name: ("states", name, "initial") for name in spec.states}
-        at_start = {name: number(value) for name, value in {**inputs_at_start, "time": 0}.items()}
-        start = self._resolve(fixed | at_start, self.definitions | starts, starts)
+        at_start = fixed | overrides.scope | overrides.at_start | {"time": number(0)}
+        start = self._resolve(at_start, self.definitions | starts, starts, overrides)
         size = 0
 
         def build(*place: str | int) -> Basic:
@@ -91,34 +112,78 @@ class Equations:
             return expression
 
         states = tuple(
-            State(name, varying[name], build("states", name, "initial"), build("states", name, "rate"))
+            State(
+                name,
+                varying[name],
+                overrides.initial(name, build("states", name, "initial")),
+                build("states", name, "rate"),
+            )
             for name in spec.states
         )
-        observables = tuple(
-            Observable(
-                name, build("observables", name, "formula"), o.transform, build("observables", name, "sd")
+        observables = []
+        for name, o in spec.observables.items():
+            formula = build("observables", name, "formula")
+            if o.noise == "poisson":
+                spread = sqrt(Piecewise((formula, formula > 0), (0, True)))
+            else:
+                spread = build("observables", name, "sd" if o.noise == "normal" else "scale")
+            observables.append(Observable(name, formula, o.transform, spread, o.noise, o.df or math.inf))
+        events = tuple(
+            self._event(
+                name,
+                tuple(build("events", name, "set", state) for state in event.set),
             )
-            for name, o in spec.observables.items()
+            for name, event in spec.events.items()
         )
         correlations = tuple(
             Correlation(*self._pair(index), build("correlations", index, "coefficient"))
             for index in range(len(spec.correlations))
         )
-        return Model(
+        model = Model(
             self.parameters,
             states,
-            observables,
+            tuple(observables),
             inputs=tuple(varying[name] for name in spec.inputs),
             covariates=tuple(covariates.values()),
             correlations=correlations,
+            settings=overrides.settings,
+            events=events,
         )
+        return model, overrides
+
+    def constant(self, text: str) -> Basic:
+        """A further expression, of parameters and settings. It needs the model."""
+        tree = parse(text)
+        for name in names_in(tree):
+            if name not in self.declared:
+                raise self.unknown(name, ())
+        value = self._builder.value(tree)
+        for symbol in sorted(value.free_symbols - self._constants, key=str):
+            raise Fault(f"{quote(text)} depends on {quote(symbol)}, but may depend on parameters only")
+        return value
+
+    def _event(self, name: str, values: tuple[Basic, ...]) -> Event:
+        for target in self.spec.events[name].set:
+            if target not in self.spec.states:
+                remedy = suggest(
+                    target, self.spec.states, "to change a parameter, make it a state with rate 0"
+                )
+                raise Fault(f"an event sets states only; {remedy}", ("events", name, "set", target))
+        with at("events", name, "when"):
+            trigger = self._builder.build(self.trees["events", name, "when"])
+            if not is_condition(trigger):
+                raise Fault("give a condition, such as `time >= 5` or `x > K`")
+        change = tuple(zip(map(Symbol, self.spec.events[name].set), values, strict=True))
+        return Event(name, trigger, change, fires_at_start=trigger.free_symbols - self._constants == {TIME})
 
     def _pair(self, index: int) -> tuple[int, int]:
         names = list(self.spec.observables)
         pair = self.spec.correlations[index].observables
         for name in pair:
+            place = ("correlations", index, "observables")
+            if name in names and self.spec.observables[name].noise != "normal":
+                raise Fault(f"only normal noise can be correlated, and that of {quote(name)} is not", place)
             if name not in names:
-                place = ("correlations", index, "observables")
                 raise Fault(f"unknown observable {quote(name)}; {suggest(name, names)}", place)
         first, second = sorted(map(names.index, pair))
         return first, second
@@ -140,7 +205,11 @@ class Equations:
         return {name: place for place in places for name in self.uses[place] if name not in self.declared}
 
     def _resolve(
-        self, scope: dict[str, Basic], sources: Mapping[str, Place], wanted: Mapping[str, Place]
+        self,
+        scope: dict[str, Basic],
+        sources: Mapping[str, Place],
+        wanted: Mapping[str, Place],
+        overrides: Overrides | None = None,
     ) -> Builder:
         """Add the wanted names to the scope, each after those that it uses."""
         graph = {
@@ -160,6 +229,7 @@ class Equations:
             with at(*sources[name]):
                 build = builder.build if name in self.definitions else builder.value
                 scope[name] = build(self.trees[sources[name]])
+                scope[name] = overrides.initial(name, scope[name]) if overrides else scope[name]
         return builder
 
 
@@ -193,8 +263,14 @@ def _texts(spec: StudySpec) -> dict[Place, str]:
     for name, state in spec.states.items():
         texts["states", name, "initial"], texts["states", name, "rate"] = state.initial, state.rate
     for name, observable in spec.observables.items():
-        texts["observables", name, "formula"] = observable.formula
-        texts["observables", name, "sd"] = observable.sd
+        for key in ("formula", "sd", "scale"):
+            if (text := getattr(observable, key)) is not None:
+                texts["observables", name, key] = text
+    for name, overrides in spec.conditions.items():
+        texts |= {("conditions", name, key): text for key, text in overrides.items() if isinstance(text, str)}
+    for name, event in spec.events.items():
+        texts["events", name, "when"] = event.when
+        texts |= {("events", name, "set", state): text for state, text in event.set.items()}
     for index, correlation in enumerate(spec.correlations):
         texts["correlations", index, "coefficient"] = correlation.coefficient
     return texts

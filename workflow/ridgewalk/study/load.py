@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ridgewalk.errors import StudyError
-from ridgewalk.problem import Problem
+from ridgewalk.problem import Experiment, Problem
 from ridgewalk.settings import (
     BUILT_IN_SAMPLERS,
     DEFAULT_SAMPLER,
@@ -15,16 +16,20 @@ from ridgewalk.settings import (
     SamplingOptions,
     SolverOptions,
 )
+from ridgewalk.study.conditions import OWN
 from ridgewalk.study.config import Config, study_name
 from ridgewalk.study.document import Document
+from ridgewalk.study.doses import add_doses
 from ridgewalk.study.equations import Equations
-from ridgewalk.study.experiment import read_experiment, table_paths
-from ridgewalk.study.faults import Fault, quote, suggest
+from ridgewalk.study.experiment import read_tables, table_paths
+from ridgewalk.study.faults import Fault, at, quote, suggest
 from ridgewalk.study.fingerprint import fingerprint
 from ridgewalk.study.points import check_estimated, check_noise, given_values, read_points
-from ridgewalk.study.schema import UNSUPPORTED, StudySpec
+from ridgewalk.study.schema import ParameterSpec, PetabSpec, RunSpec, StudySpec
 from ridgewalk.study.switches import resolve_switches
 from ridgewalk.study.validation import validate
+
+type Reading = tuple[StudySpec, Problem, dict[str, np.ndarray], list[Path]]  # with the points and the files
 
 NO_OPTIONS = SamplerOptions.model_validate({})
 
@@ -62,36 +67,75 @@ def load_study(path: str | Path, config: Config | None = None) -> Study:
         raise StudyError(str(error)) from None
     document = Document(path)
     try:
-        for key in sorted(UNSUPPORTED.keys() & document.content.keys()):
-            raise Fault(UNSUPPORTED[key], (key,))
-        return _build(name, path, validate(StudySpec, document.content), config or Config())
+        if "format_version" in document.content:
+            raise Fault(
+                f"this is a PEtab problem; name it in a study of one line, `petab: {path.name}`",
+                ("format_version",),
+            )
+        read = _read_petab if "petab" in document.content else _read_own
+        return _build(path, *read(name, path.parent, document.content), config or Config())
     except Fault as fault:
         raise document.error(fault) from None
 
 
-def _build(name: str, path: Path, spec: StudySpec, config: Config) -> Study:
+def _read_own(name: str, folder: Path, content: dict[str, Any]) -> Reading:
+    spec = validate(StudySpec, content)
     equations = Equations(spec)
     points = read_points(spec, equations.parameters)
-    sampling = config.sampling.model_copy(update=spec.sampling.model_dump(exclude_unset=True))
-    samplers = _samplers(spec, sampling, [*points, "map"])
-    joints = _joints(spec)
-    experiment = read_experiment(equations, path.parent)
-    model = equations.model({entry.name: entry.values[0] for entry in experiment.inputs})
+    measurements, names, inputs = read_tables(equations, folder)
+    model, overrides = equations.model(inputs)
     check_noise(model, points)
-    problem = Problem(name, *resolve_switches(model, experiment), spec.description, spec.time_unit)
+    experiment = Experiment(measurements, inputs[OWN], conditions=tuple(map(overrides.condition, names)))
+    model, experiment = resolve_switches(*add_doses(equations, folder, model, experiment))
+    files = [
+        *table_paths(spec, folder).values(),
+        *([folder / spec.doses] if isinstance(spec.doses, str) else []),
+    ]
+    return spec, Problem(name, model, experiment, spec.description, spec.time_unit), points, files
+
+
+def _read_petab(name: str, folder: Path, content: dict[str, Any]) -> Reading:
+    for key in content:
+        if key in StudySpec.model_fields.keys() - PetabSpec.model_fields.keys():
+            raise Fault("`petab` gives the whole problem; remove this key", (key,))
+    run = validate(PetabSpec, content)
+    from ridgewalk.petab import read_petab  # its libraries take over a second to import
+
+    with at("petab"):
+        model, experiment, nominal, files = read_petab(folder / run.petab)
+    parameters = {
+        p.name: ParameterSpec.model_construct(value=nominal.get(p.name), scale=p.scale, prior=p.prior)
+        for p in model.parameters
+    }
+    spec = StudySpec.model_construct(
+        parameters=parameters, **{key: getattr(run, key) for key in RunSpec.model_fields}
+    )
+    problem = Problem(name, model, experiment, spec.description, spec.time_unit)
+    return spec, problem, read_points(spec, model.parameters, bounded=False), files
+
+
+def _build(
+    path: Path,
+    spec: StudySpec,
+    problem: Problem,
+    points: dict[str, np.ndarray],
+    files: list[Path],
+    config: Config,
+) -> Study:
+    sampling = config.sampling.model_copy(update=spec.sampling.model_dump(exclude_unset=True))
     values = given_values(spec)
     return Study(
-        name=name,
+        name=problem.name,
         path=path,
         problem=problem,
         points=points,
         values=values,
         simulated=spec.simulate is not None,
-        samplers=samplers,
+        samplers=_samplers(spec, sampling, [*points, "map"]),
         sampling=sampling,
         solver=config.solver.model_copy(update=spec.solver.model_dump(exclude_unset=True)),
-        joints=joints,
-        files=tuple(dict.fromkeys(table_paths(spec, path.parent).values())),
+        joints=_joints(spec),
+        files=tuple(dict.fromkeys(files)),
         fingerprint=fingerprint(problem, values if spec.simulate else {}),
     )
 

@@ -16,10 +16,13 @@ def given_values(spec: StudySpec) -> dict[str, float]:
     return {name: p.value for name, p in spec.parameters.items() if p.prior and p.value is not None}
 
 
-def read_points(spec: StudySpec, parameters: Iterable[Parameter]) -> dict[str, np.ndarray]:
+def read_points(
+    spec: StudySpec, parameters: Iterable[Parameter], bounded: bool = True
+) -> dict[str, np.ndarray]:
+    """If not `bounded`, the parameters' own values may lie outside their priors."""
     estimated = {parameter.name: parameter for parameter in parameters}
     values = given_values(spec)
-    for name, value in values.items():
+    for name, value in values.items() if bounded else ():
         _check_value(estimated[name], value, ("parameters", name, "value"))
     lacking = [name for name in estimated if name not in values]
     if lacking and spec.simulate:
@@ -70,8 +73,9 @@ def _check_value(parameter: Parameter, value: float, place: Place) -> None:
 def check_noise(model: Model, points: Mapping[str, np.ndarray]) -> None:
     for observable in model.observables:
         if observable.sd.is_Number and float(observable.sd) <= 0:
+            key = {"normal": "sd", "poisson": "formula"}.get(observable.noise, "scale")
             raise Fault(
-                f"must be above 0, not {float(observable.sd):g}", ("observables", observable.name, "sd")
+                f"must be above 0, not {float(observable.sd):g}", ("observables", observable.name, key)
             )
     priors = {parameter.symbol: parameter.prior for parameter in model.parameters}
     pairs = set()
@@ -83,7 +87,11 @@ def check_noise(model: Model, points: Mapping[str, np.ndarray]) -> None:
         pairs.add(pair)
         place = ("correlations", index, "coefficient")
         for symbol in sorted(coefficient.free_symbols - priors.keys(), key=str):
-            raise Fault(f"it depends on {quote(symbol)}, but may depend on parameters only", place)
+            raise Fault(
+                f"it depends on {quote(symbol)}, but may depend on parameters only, "
+                "and on none that a condition overrides",
+                place,
+            )
         if coefficient.is_Number and not abs(float(coefficient)) < 1:
             raise Fault(f"must lie strictly between -1 and 1, not {float(coefficient):g}", place)
         if coefficient in priors and max(map(abs, priors[coefficient].bounds)) > 1:

@@ -6,14 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from ridgewalk.priors import AnyPrior
+from ridgewalk.problem import Noise
 from ridgewalk.settings import SamplerOptions, SamplingOptions, SolverOptions, Strict
 from ridgewalk.study import limits
 from ridgewalk.study.expressions import KEYWORDS, NAME
-
-UNSUPPORTED = {
-    "conditions": "`conditions` are not supported; write one study for each experiment",
-    "petab": "`petab` problems are not supported; give `parameters`, `states` and `observables`",
-}
 
 
 def _name(name: str) -> str:
@@ -63,6 +59,8 @@ FileName = Annotated[str, AfterValidator(_file_name)]
 Text = Annotated[str, BeforeValidator(_number_as_text)]
 Expression = Annotated[str, BeforeValidator(_expression)]
 Time = Annotated[float, Field(ge=0)]
+TimeOrSteady = Annotated[float, Field(ge=0, allow_inf_nan=True)]
+Label = Annotated[str, BeforeValidator(_number_as_text), Field(min_length=1, max_length=200)]
 Pair = Annotated[list[str], Field(min_length=2, max_length=2)]
 
 
@@ -96,7 +94,48 @@ class StateSpec(Strict):
 class ObservableSpec(Strict):
     formula: Expression
     transform: Literal["none", "log", "log10"] = "none"
-    sd: Expression
+    noise: Noise = "normal"
+    sd: Expression | None = None
+    scale: Expression | None = None
+    df: float | None = Field(None, gt=0, le=1e6)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        needed = {"normal": ["sd"], "laplace": ["scale"], "student_t": ["scale", "df"], "poisson": []}[
+            self.noise
+        ]
+        for key in ("sd", "scale", "df"):
+            if key in needed and getattr(self, key) is None:
+                raise ValueError(f"`{key}` is required for {self.noise} noise; add it")
+            if key not in needed and getattr(self, key) is not None:
+                raise ValueError(f"{self.noise} noise takes no `{key}`; remove it")
+        if self.noise == "poisson" and self.transform != "none":
+            raise ValueError("counts take no `transform`; remove it")
+        return self
+
+
+class EventSpec(Strict):
+    when: Expression
+    set: dict[Name, Expression] = Field(min_length=1)
+
+
+class DoseSpec(Strict):
+    time: Time
+    amount: Expression
+    state: Text
+    duration: Expression = "0"
+    lag: Expression = "0"
+    repeats: int = Field(0, ge=0, le=limits.DOSES)
+    interval: Time | None = None
+    condition: Label | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.repeats) != bool(self.interval):
+            raise ValueError(
+                "give both `repeats`, the number of further doses, and their `interval`, or neither"
+            )
+        return self
 
 
 class CorrelationSpec(Strict):
@@ -120,22 +159,38 @@ class Grid(Strict):
 
 class SimulateSpec(Strict):
     times: Annotated[
-        Annotated[list[Time], Field(min_length=1), Tag("list")] | Annotated[Grid, Tag("grid")],
+        Annotated[list[TimeOrSteady], Field(min_length=1), Tag("list")] | Annotated[Grid, Tag("grid")],
         Discriminator(lambda times: "grid" if isinstance(times, dict | Grid) else "list"),
     ]
 
 
-class StudySpec(Strict):
+def _resting(value: Any) -> str:
+    """A document hands over true and false as text."""
+    if str(value).casefold() in ("true", "false"):
+        return "bool"
+    return "dict" if isinstance(value, dict | list) else "str"
+
+
+Override = Annotated[
+    Annotated[Expression, Tag("str")] | Annotated[InputSpec, Tag("inputspec")],
+    Discriminator(lambda value: "inputspec" if isinstance(value, dict | InputSpec) else "str"),
+]
+ConditionSpec = Annotated[dict[Name, Override], BeforeValidator(lambda value: {} if value is None else value)]
+Resting = Annotated[
+    Annotated[bool, Tag("bool")] | Annotated[Label, Tag("str")] | Annotated[dict[Label, Label], Tag("dict")],
+    Discriminator(_resting),
+]
+Doses = Annotated[
+    Annotated[Text, Tag("str")] | Annotated[list[DoseSpec], Tag("list")],
+    Discriminator(lambda value: "list" if isinstance(value, dict | list) else "str"),
+]
+
+
+class RunSpec(Strict):
+    """The keys that do not describe the problem."""
+
     description: Text = ""
     time_unit: Text = ""
-    parameters: dict[Name, Annotated[ParameterSpec, BeforeValidator(_bare_value)]]
-    inputs: dict[Name, InputSpec] = Field(default={})
-    states: dict[Name, StateSpec] = Field(default={}, max_length=limits.STATES)
-    definitions: dict[Name, Expression] = Field(default={})
-    observables: dict[Name, ObservableSpec] = Field(min_length=1, max_length=limits.OBSERVABLES)
-    correlations: list[CorrelationSpec] = Field(default=[])
-    data: Text | None = None
-    simulate: SimulateSpec | None = None
     perturbations: dict[FileName, dict[str, float]] = Field(default={})
     samplers: Annotated[dict[FileName, SamplerOptions], BeforeValidator(_samplers)] = Field(default={})
     sampling: SamplingOptions = SamplingOptions.model_validate({})
@@ -148,6 +203,25 @@ class StudySpec(Strict):
         return {
             key: value for key, value in content.items() if value is not None or key not in cls.model_fields
         }
+
+
+class PetabSpec(RunSpec):
+    petab: Text
+
+
+class StudySpec(RunSpec):
+    parameters: dict[Name, Annotated[ParameterSpec, BeforeValidator(_bare_value)]]
+    inputs: dict[Name, InputSpec] = Field(default={})
+    states: dict[Name, StateSpec] = Field(default={}, max_length=limits.STATES)
+    definitions: dict[Name, Expression] = Field(default={})
+    observables: dict[Name, ObservableSpec] = Field(min_length=1, max_length=limits.OBSERVABLES)
+    correlations: list[CorrelationSpec] = Field(default=[])
+    data: Text | None = None
+    simulate: SimulateSpec | None = None
+    conditions: dict[Label, ConditionSpec] = Field(default={}, max_length=limits.CONDITIONS)
+    preequilibration: Resting = False
+    doses: Doses = Field(default=[])
+    events: dict[Label, EventSpec] = Field(default={}, max_length=limits.EVENTS)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

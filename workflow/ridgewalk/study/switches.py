@@ -21,11 +21,11 @@ from symengine import (
     log,
     sin,
 )
-from symengine.lib.symengine_wrapper import Equality, Unequality
+from symengine.lib.symengine_wrapper import Equality, StrictLessThan, Unequality
 
-from ridgewalk.problem import MIDPOINT, TIME, Experiment, Input, Model, Switch
+from ridgewalk.problem import MIDPOINT, TIME, Experiment, Input, Model, Switch, Threshold
 from ridgewalk.study import limits
-from ridgewalk.study.continuity import check_continuity
+from ridgewalk.study.continuity import find_jumps
 from ridgewalk.study.faults import Fault, at, quote
 from ridgewalk.study.symbolic import as_function, bisect, is_comparison, parts
 
@@ -34,22 +34,39 @@ SCAN_POINTS = (2**12, 2**16, 2**20)
 TOO_OFTEN = f"it switches more often than the limit of {limits.STOPS:,} times; use a smooth function"
 
 
-def resolve_switches(model: Model, experiment: Experiment) -> tuple[Model, Experiment]:
-    """The model with its rates' comparisons rewritten, and the experiment with their times as stops.
+def resolve_switches(model: Model, experiment: Experiment, tracked: bool = False) -> tuple[Model, Experiment]:
+    """The model with its rates' and triggers' comparisons rewritten, and the experiment with their stops.
 
-    Raises a Fault, placed at the rate, for a jump that the sensitivities would miss.
+    If `tracked`, there are no stops: each time is a Switch, and a rate that jumps elsewhere gets a Threshold.
+    Otherwise such a jump is a Fault, as a state that slides along it would stall the solver.
     """
-    resolver = _Resolver(model, experiment)
-    states = []
+    resolver = _Resolver(model, experiment, tracked)
+    states, events = [], []
     for state in model.states:
         with at("states", state.name, "rate"):
             resolver.mark_roots(state.rate)
             resolver.mark_peaks(state.rate)
             states.append(replace(state, rate=resolver.rewrite(state.rate)))
-    model = replace(model, states=tuple(states), switches=tuple(resolver.switches.values()))
+    for event in model.events:
+        with at("events", event.name, "when"):
+            events.append(replace(event, trigger=resolver.trigger(event.trigger)))
+    model = replace(
+        model, states=tuple(states), switches=tuple(resolver.switches.values()), events=tuple(events)
+    )
     experiment = replace(experiment, stops=tuple(sorted(resolver.stops)))
-    check_continuity(model, experiment, resolver.moving)
-    return model, experiment
+    held = {}
+    for state, comparison in find_jumps(model, experiment, resolver.moving):
+        if not tracked:
+            raise Fault(
+                f"the rate jumps where {quote(comparison)} changes, at a moment that moves with the "
+                "parameters, and its sensitivities would be wrong. Make it continuous there: use min "
+                "or max, or a steep switch such as x^20/(K^20 + x^20) or (1 + tanh((x - K)/width))/2. "
+                "Or let `events` set a state that has rate 0, and use that",
+                ("states", state.name, "rate"),
+            )
+        held[comparison] = resolver.holds(comparison)
+    states = [replace(state, rate=state.rate.xreplace(held)) for state in states]
+    return replace(model, states=tuple(states), thresholds=tuple(resolver.thresholds.values())), experiment
 
 
 def _terms(expression: Basic) -> list[Basic]:
@@ -76,12 +93,18 @@ def _line(expression: Basic) -> tuple[Basic, Basic] | None:
 
 
 class _Resolver:
-    def __init__(self, model: Model, experiment: Experiment) -> None:
-        self.parameters = {parameter.symbol for parameter in model.parameters}
-        self.inputs: dict[Symbol, Input] = dict(zip(model.inputs, experiment.inputs, strict=True))
-        self.end = float(experiment.measurements.time.max())
+    def __init__(self, model: Model, experiment: Experiment, tracked: bool) -> None:
+        self.parameters = {*(parameter.symbol for parameter in model.parameters), *model.settings}
+        self.resting = {state.symbol for state in model.states if state.rate == 0}
+        sets = dict.fromkeys(map(experiment.inputs_of, experiment.conditions))
+        self.input_sets: list[dict[Symbol, Input]] = [
+            dict(zip(model.inputs, own, strict=True)) for own in sets
+        ]
+        self.inputs, self.tracked, self.end = self.input_sets[0], tracked, experiment.end
+        self.endless = bool(np.isinf(experiment.measurements.time).any())
         self.stops = set(experiment.stops)
-        self.switches = {switch.time: switch for switch in model.switches}
+        self.switches = {(switch.time, switch.early): switch for switch in model.switches}
+        self.thresholds: dict[Basic, Threshold] = {}
         self.moving: set[Basic] = set()  # comparisons whose times of change are not known beforehand
         self._rewritten: dict[Basic, Basic] = {}
 
@@ -91,7 +114,7 @@ class _Resolver:
             symbols = part.free_symbols if part.is_Add else set()
             if TIME in symbols and symbols <= {TIME, *self.parameters} and (line := _line(part)):
                 slope, root = line
-                if not root.free_symbols:
+                if not root.free_symbols and not self.tracked:
                     self._stop_at(np.array([float(root)]))
                 elif slope.is_Number and not inside:
                     self._passed(root)
@@ -102,7 +125,9 @@ class _Resolver:
         for curve in {inner for power in powers for inner in parts(power, stop=is_comparison)}:
             bends = curve.is_Add or isinstance(curve, sin | cos | log)
             if bends and curve.free_symbols == {TIME} and not (_line(curve) or curve.atoms(Piecewise)):
-                self._stop_at(np.concatenate([self._crossings(curve), self._crossings(curve.diff(TIME))]))
+                self._stop_at(
+                    np.concatenate([self._crossings({}, each) for each in (curve, curve.diff(TIME))])
+                )
 
     def rewrite(self, expression: Basic) -> Basic:
         comparisons = [part for part in parts(expression, stop=is_comparison) if is_comparison(part)]
@@ -110,6 +135,39 @@ class _Resolver:
             if comparison not in self._rewritten:
                 self._rewritten[comparison] = self._comparison(comparison)
         return expression.xreplace({comparison: self._rewritten[comparison] for comparison in comparisons})
+
+    def trigger(self, expression: Basic) -> Basic:
+        comparisons = [part for part in parts(expression, stop=is_comparison) if is_comparison(part)]
+        return expression.xreplace({comparison: self._watch(comparison) for comparison in comparisons})
+
+    def holds(self, comparison: Basic) -> Basic:
+        fresh = Threshold(comparison, Symbol(f"threshold.{len(self.thresholds)}"))
+        return Lt(Rational(1, 2), self.thresholds.setdefault(comparison, fresh).holds)
+
+    def _watch(self, comparison: Basic) -> Basic:
+        """A comparison in a trigger. Unlike in a rate, it matters whether it holds at the very instant."""
+        symbols, (left, right) = comparison.free_symbols, comparison.args
+        if symbols <= self.parameters | self.resting:
+            return comparison
+        line = _line(left - right) if symbols <= {TIME, *self.parameters} else None
+        equation = isinstance(comparison, Equality | Unequality)
+        if not line and equation:
+            raise Fault(f"the solver would step over {quote(Eq(left, right))}; compare with >= or <=")
+        if not line:
+            self.mark_roots(left - right, inside=True)
+            return self.holds(self._rewrite_sides(comparison))
+        slope, root = line
+
+        def passed(early: bool) -> Basic:
+            return Lt(Rational(1, 2), self._passed(root, early))
+
+        if equation:
+            instant = And(passed(True), Not(passed(False)))
+            return instant if isinstance(comparison, Equality) else Not(instant)
+        strict = isinstance(comparison, StrictLessThan)
+        if slope.is_Number:
+            return Not(passed(strict)) if float(slope) > 0 else passed(not strict)
+        return Or(And(Lt(0, slope), Not(passed(strict))), And(Lt(slope, 0), passed(not strict)))
 
     def _comparison(self, comparison: Basic) -> Basic:
         symbols = comparison.free_symbols
@@ -124,14 +182,19 @@ class _Resolver:
                 "use a stretch of time, such as 5 <= time < 5.1"
             )
         self.mark_roots(gap, inside=True)
-        if symbols <= {TIME, *self.inputs}:
-            self._stop_at(np.array([float(line[1])]) if line else self._crossings(gap, left, right))
+        if symbols <= {TIME, *self.inputs} and not self.tracked:
+            if self.endless and TIME in symbols and not line:
+                raise Fault(f"{quote(comparison)} is not linear in time, which a measured steady state needs")
+            for inputs in self.input_sets[: None if symbols - {TIME} else 1]:
+                self._stop_at(
+                    np.array([float(line[1])]) if line else self._crossings(inputs, gap, left, right)
+                )
             # Against an input that moves within a stretch, time must move too.
             ramps = any(self.inputs[symbol].interpolation == "linear" for symbol in symbols - {TIME})
             return self._rewrite_sides(comparison) if ramps else comparison.xreplace({TIME: MIDPOINT})
         if line:
             slope, root = line
-            if root.free_symbols:
+            if root.free_symbols or self.tracked:
                 passed = Lt(Rational(1, 2), self._passed(root))
             else:
                 self._stop_at(np.array([float(root)]))
@@ -148,21 +211,22 @@ class _Resolver:
     def _rewrite_sides(self, comparison: Basic) -> Basic:
         return comparison.xreplace({side: self.rewrite(side) for side in comparison.args if side.args})
 
-    def _passed(self, time: Basic) -> Symbol:
-        return self.switches.setdefault(time, Switch(time, Symbol(f"switch.{len(self.switches)}"))).passed
+    def _passed(self, time: Basic, early: bool = False) -> Symbol:
+        fresh = Switch(time, Symbol(f"switch.{len(self.switches)}"), early)
+        return self.switches.setdefault((time, early), fresh).passed
 
     def _stop_at(self, times: np.ndarray) -> None:
         # Rounding merges one time found in two ways, such as 0.3 and 3*0.1.
         rounded = (float(f"{time:.15g}") for time in times)
-        self.stops.update(time for time in rounded if 0 < time < self.end)
+        self.stops.update(time for time in rounded if 0 < time < (np.inf if self.endless else self.end))
         if len(self.stops) > limits.STOPS:
             raise Fault(TOO_OFTEN)
 
-    def _crossings(self, gap: Basic, *sides: Basic) -> np.ndarray:
+    def _crossings(self, inputs: dict[Symbol, Input], gap: Basic, *sides: Basic) -> np.ndarray:
         """When `gap` changes sign. The scan holds its kinks and turning points, to find narrow windows."""
         for side in sides:
             self.rewrite(side)  # for the stops at the kinks
-        used = {symbol: entry for symbol, entry in self.inputs.items() if symbol in gap.free_symbols}
+        used = {symbol: entry for symbol, entry in inputs.items() if symbol in gap.free_symbols}
         kinks = np.concatenate([list(self.stops), *(entry.times for entry in used.values())])
         kinks = np.concatenate([kinks, kinks * (1 - 1e-14), kinks * (1 + 1e-14), [0, self.end]])
 

@@ -13,6 +13,7 @@ from ridgewalk.study.sheets import Sheet, fold
 
 LONG = ("observable", "value")
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "-"}
+STEADY = {"inf", "+inf", ".inf", "infinity", "\u221e"}
 NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
@@ -28,10 +29,12 @@ def match(text: str, names: Collection[str]) -> str | None:
 class Table:
     """`series` are the observables and inputs that the file may hold, and `extras` its further columns."""
 
-    def __init__(self, sheet: Sheet, series: Sequence[str], extras: Sequence[str] = ()) -> None:
-        self.sheet, self.series, self.extras = sheet, series, extras
+    def __init__(
+        self, sheet: Sheet, series: Sequence[str], extras: Sequence[str] = (), conditions: Sequence[str] = ()
+    ) -> None:
+        self.sheet, self.series, self.extras, self.conditions = sheet, series, extras, conditions
         self.long = set(LONG) <= set(map(fold, sheet.header)) and not set(LONG) <= set(series)
-        self.names = ["time", *(LONG if self.long else series), *extras]
+        self.names = ["time", *(LONG if self.long else series), *extras, *["condition"] * bool(conditions)]
         self.columns: dict[str, int] = {}
         for column, text in enumerate(sheet.header):
             name = match(text, self.names) if text else None
@@ -48,6 +51,7 @@ class Table:
     def check_header(self, required: Sequence[str], needs_time: bool) -> None:
         sheet = self.sheet
         wanted = ["time"] * needs_time + ([] if self.long else list(required))
+        wanted += ["condition"] * (len(self.conditions) > 1)
         absent = [name for name in wanted if name not in self.columns]
         for column, text in enumerate(sheet.header):
             if text and column not in self.columns.values():
@@ -63,10 +67,16 @@ class Table:
             )
 
     def records(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Each value's `line`, `column`, `time`, `name` and `value` (or NaN); and the extras by line."""
+        """Each value's `line`, `column`, `time`, `name`, `value` (or NaN), `censored` and `condition`.
+
+        Then the extras, by line.
+        """
         sheet = self.sheet
-        numeric = {name: c for name, c in self.columns.items() if not (self.long and name == "observable")}
-        numbers = dict(zip(numeric, _read_numbers(sheet, list(numeric.values())).T, strict=True))
+        labels = ["observable"] * self.long + ["condition"] * bool(self.conditions)
+        numeric = {name: column for name, column in self.columns.items() if name not in labels}
+        valued = [numeric[name] for name in (["value"] if self.long else self.series) if name in numeric]
+        read = read_numbers(sheet, list(numeric.values()), numeric.get("time"), valued)
+        numbers = dict(zip(numeric, read.T, strict=True))
         lines = np.array([line for line, _ in sheet.rows], dtype=int)
         time = numbers.get("time", np.zeros(len(lines))) + 0.0  # turns -0 into 0
         blocks: list[tuple[str | list[str | None], str]]
@@ -82,6 +92,9 @@ class Table:
                     "time": time,
                     "name": name,
                     "value": numbers[source],
+                    "censored": np.array(
+                        [cells[numeric[source]][:1] == "<" for _, cells in sheet.rows], bool
+                    ),
                 }
             )
             for name, source in blocks
@@ -89,8 +102,25 @@ class Table:
         for wrong in records[records.value.notna() & ~(records.time >= 0)].head(1).itertuples():
             cause = "the time is negative; the model starts at 0" if wrong.time < 0 else "the time is missing"
             raise sheet.error(wrong.line, numeric["time"], f"{cause}, so give this row a time of 0 or more")
+        records["censored"] &= records.value.notna()
+        records["condition"] = records.line.map(
+            self._row_conditions(set(records.line[records.value.notna()]))
+        )
         extras = pd.DataFrame({name: numbers[name] for name in self.extras}, index=lines)
         return records[records.time >= 0], extras
+
+    def _row_conditions(self, filled: Collection[int]) -> dict[int, str | None]:
+        if not self.conditions or "condition" not in self.columns:
+            return {line: next(iter(self.conditions), "") for line, _ in self.sheet.rows}
+        column = self.columns["condition"]
+        names = {
+            text: match(text, self.conditions) for text in {cells[column] for _, cells in self.sheet.rows}
+        }
+        for line, cells in self.sheet.rows:
+            if names[text := cells[column]] is None and line in filled:
+                cause = f"unknown condition {quote(text)}" if text else "the condition is missing"
+                raise self.sheet.error(line, column, f"{cause}; {suggest(text, self.conditions)}")
+        return {line: names[cells[column]] for line, cells in self.sheet.rows}
 
     def _row_names(self, values: np.ndarray) -> list[str | None]:
         column = self.columns["observable"]
@@ -104,7 +134,10 @@ class Table:
         return [names[cells[column]] for _, cells in self.sheet.rows]
 
 
-def _read_numbers(sheet: Sheet, columns: list[int]) -> np.ndarray:
+def read_numbers(
+    sheet: Sheet, columns: list[int], time: int | None = None, valued: Collection[int] = ()
+) -> np.ndarray:
+    """The `time` column may hold infinity, and the `valued` ones a limit such as <0.5."""
     numbers = np.full((len(sheet.rows), len(columns)), np.nan)
     marks: dict[str, tuple[int, int, str]] = {}  # where each decimal mark is first seen
     settled = False
@@ -113,6 +146,11 @@ def _read_numbers(sheet: Sheet, columns: list[int]) -> np.ndarray:
             text = cells[column].replace("\u2212", "-")
             if text.casefold() in MISSING:
                 continue
+            if column == time and text.casefold() in STEADY:
+                numbers[row, index] = np.inf
+                continue
+            if column in valued and NUMBER.fullmatch(limit := text.removeprefix("<").lstrip()):
+                text = limit
             if not NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
                 raise sheet.error(
                     line,
