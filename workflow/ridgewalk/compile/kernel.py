@@ -1,6 +1,5 @@
 """Generic kernels, which numba compiles once for an installation, and their calls into a model's code."""
 
-import inspect
 import os
 from collections.abc import Callable
 from functools import cache
@@ -8,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from filelock import FileLock
 from llvmlite import ir
 from numba.core import event
+from numba.core.caching import InTreeCacheLocator
 from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
@@ -21,19 +22,32 @@ CACHE = Path(os.environ.get("RIDGEWALK_CACHE") or user_cache_path("ridgewalk"))
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile `function` on first use. It runs without the interpreter's lock, and cannot allocate."""
-    usual = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _cache_folder(Path(inspect.getfile(function)))
+    usual = numba.config.CACHE_LOCATOR_CLASSES
+    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.{_BySource.__name__}"
     try:
         # Reference counts on every array passed would cost more than a small model's whole solve.
         return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function)
     finally:
-        numba.config.CACHE_DIR = usual
+        numba.config.CACHE_LOCATOR_CLASSES = usual
+
+
+class _BySource(InTreeCacheLocator):
+    """Installations with the same source share their code, wherever they lie."""
+
+    def get_cache_path(self) -> str:
+        return _cache_folder(Path(self._py_file))
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> "_BySource":
+        return cls(function, file)
 
 
 @cache
 def _cache_folder(file: Path) -> str:
     """numba's own check misses an edit to a callee in another file, so the folder is named by them all."""
-    return str(CACHE / f"{file.stem}-{source_digest(file)}")
+    return str(
+        CACHE / f"numba-{numba.__version__}-numpy-{np.__version__}" / f"{file.stem}-{source_digest(file)}"
+    )
 
 
 class _OneCompilerAtATime(event.Listener):
