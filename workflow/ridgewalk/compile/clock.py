@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,7 +11,7 @@ from numba.core import event
 
 class _Compilation(event.Listener):
     def __init__(self) -> None:
-        self.seconds = 0.0
+        self.seconds: defaultdict[int, float] = defaultdict(float)  # for each thread
         self._starts: dict[int, list[float]] = {}
 
     def on_start(self, _: object = None) -> None:
@@ -20,7 +21,7 @@ class _Compilation(event.Listener):
         starts = self._starts[threading.get_ident()]
         start = starts.pop()
         if not starts:  # compilations nest
-            self.seconds += time.thread_time() - start
+            self.seconds[threading.get_ident()] += time.thread_time() - start
 
 
 _compilation = _Compilation()
@@ -38,4 +39,8 @@ def compiling() -> Iterator[None]:
 
 def cpu_seconds() -> float:
     """Of all this process's threads."""
-    return time.process_time() - _compilation.seconds
+    return time.process_time() - sum(_compilation.seconds.values())
+
+
+def thread_seconds() -> float:
+    return time.thread_time() - _compilation.seconds[threading.get_ident()]

@@ -1,5 +1,6 @@
 """A set of chains as plain data that can be saved, and the means to advance them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -80,9 +81,13 @@ def advance(
     blocks = [empty_block(position, chains.step_size, draws) for position in chains.positions]
     states = [(block, generator, 0) for block, generator in zip(blocks, chains.generators, strict=True)]
     task = partial(_run, chains.sampler, posterior.order, thinning, acceptance)
-    while any(done < total for _, _, done in states):
-        states = workers.map(task, posterior, states)
 
+    def finish(task: Callable[..., _State], states: list[_State]) -> list[_State]:
+        while any(done < total for _, _, done in states):
+            states = workers.map(task, posterior, states)
+        return states
+
+    states = workers.stage(finish, task, states)
     stacked = Block(*map(np.stack, zip(*(block for block, _, _ in states), strict=True)))
     step_size = chains.step_size
     if acceptance:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
-from ridgewalk.compile.clock import cpu_seconds
 from ridgewalk.geometry.search import find_map
 from ridgewalk.posterior.evaluator import OUT_OF_STEPS
 from ridgewalk.posterior.target import Target
@@ -32,7 +31,7 @@ def sample(
     points: Mapping[str, np.ndarray],
 ) -> xr.DataTree:
     """`points` are the study's, on the natural scale. `generative`, if there is one, is one more start."""
-    started = cpu_seconds()
+    started = workers.cpu_seconds()
     budget, ess = Budget(workers, options.max_solves), options.ess or DEFAULT_ESS.get(name, 1000)
     guesses = [points["generative"]] if "generative" in points else []
     target, modes = survey(workers, target, generator, guesses)
@@ -58,7 +57,7 @@ def sample(
         solves=workers.solves,
         solves_out_of_steps=int(workers.counts[OUT_OF_STEPS] - out_of_steps),
         rtol=target.options.rtol,
-        cpu_seconds=cpu_seconds() - started,
+        cpu_seconds=workers.cpu_seconds() - started,
     )
     return tree
 

@@ -39,8 +39,8 @@ def empty_block(position: np.ndarray, step_size: float, draws: int) -> Block:
     return Block(
         position=position.copy(),
         adaptation=np.array([np.log(step_size), 0]),
-        draws=np.empty((draws, len(position))),
-        log_densities=np.empty(draws),
+        draws=np.zeros((draws, len(position))),
+        log_densities=np.zeros(draws),
         outcomes=np.zeros((draws, len(Outcome)), dtype=np.int64),
         jumps=np.zeros(len(position)),
     )

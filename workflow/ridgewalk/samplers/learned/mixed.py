@@ -23,6 +23,9 @@ from ridgewalk.workers import Workers
 NUMBERS_A_SLICE, WORK_A_SLICE = 10**5, 10**9  # for each chain
 MOST_WEIGHTS, MOST_NUMBERS_KEPT = 4 * 10**6, 2 * 10**6
 
+type _State = tuple[Block, np.random.Generator]
+type _Kept = tuple[np.ndarray, Proposals | None]  # of a slice's proposals: log weights, and all
+
 
 class Slice(NamedTuple):
     """One chain's next iterations: which are local, and the proposals for the others."""
@@ -63,27 +66,55 @@ class MixedChains:
         return Weights(np.concatenate(self._log_weights))
 
     def draw(self, count: int, thinning: int) -> Trace:
-        chains = self.chains
+        states, kept = self.workers.stage(self._run_slices, self.chains, self.generator, count, thinning)
+        self._log_weights += [log_weights for log_weights, _ in kept]
+        if new := [drawn for _, drawn in kept if drawn is not None]:
+            self.proposals = Proposals.joined([self.proposals, *new] if self.proposals else new)
+        blocks, generators = zip(*states, strict=True)
+        stacked = Block(*map(np.stack, zip(*blocks, strict=True)))
+        self.chains = replace(self.chains, positions=stacked.position, generators=generators)
+        return Trace(stacked.draws, stacked.log_densities, stacked.outcomes, thinning)
+
+    def _run_slices(
+        self, chains: Chains, generator: np.random.Generator, count: int, thinning: int
+    ) -> tuple[list[_State], list[_Kept]]:
         blocks = [empty_block(position, chains.step_size, count) for position in chains.positions]
+        states, kept = list(zip(blocks, chains.generators, strict=True)), []
+        weighed = sum(map(len, self._log_weights))
+        for first in range(0, count * thinning, self._slice):
+            length = min(self._slice, count * thinning - first)
+            states, new = self.workers.stage(
+                self._run_slice, states, generator, first, length, thinning, weighed
+            )
+            kept.append(new)
+            weighed += len(new[0])
+        return states, kept
+
+    def _run_slice(
+        self,
+        states: list[_State],
+        generator: np.random.Generator,
+        first: int,
+        length: int,
+        thinning: int,
+        weighed: int,
+    ) -> tuple[list[_State], _Kept]:
+        chains, (blocks, generators) = self.chains, zip(*states, strict=True)
         task = partial(
             _run, chains.sampler, self.mixture.atlas, chains.step_size, self.posterior.order, thinning
         )
-        generators = list(chains.generators)
-        for first in range(0, count * thinning, self._slice):
-            slices = self._plan(first, min(self._slice, count * thinning - first))
-            heights = self.workers.densities(self.target.batches, np.array([b.position for b in blocks]))
-            starts = zip(blocks, generators, slices, heights.sum(axis=1), strict=True)
-            states = self.workers.map(task, self.posterior, starts)
-            blocks, generators = map(list, zip(*states, strict=True))
-        stacked = Block(*map(np.stack, zip(*blocks, strict=True)))
-        self.chains = replace(chains, positions=stacked.position, generators=tuple(generators))
-        return Trace(stacked.draws, stacked.log_densities, stacked.outcomes, thinning)
+        slices, drawn = self._plan(generator, first, length)
+        heights = self.workers.densities(self.target.batches, np.array([b.position for b in blocks]))
+        starts = zip(blocks, generators, slices, heights.sum(axis=1), strict=True)
+        return self.workers.map(task, self.posterior, starts), (
+            drawn.weights.logarithms if weighed < MOST_WEIGHTS else np.empty(0),
+            drawn if weighed * self.target.size < MOST_NUMBERS_KEPT else None,
+        )
 
-    def _plan(self, first: int, length: int) -> list[Slice]:
-        is_local = self.generator.random((len(self.chains.positions), length)) < self.local_chance
+    def _plan(self, generator: np.random.Generator, first: int, length: int) -> tuple[list[Slice], Proposals]:
+        is_local = generator.random((len(self.chains.positions), length)) < self.local_chance
         needed = (~is_local).sum(axis=1)
-        drawn = propose(self.workers, self.target, self.mixture, self.generator, int(needed.sum()))
-        self._keep(drawn)
+        drawn = propose(self.workers, self.target, self.mixture, generator, int(needed.sum()))
         solved = np.isfinite(drawn.log_likelihoods) | ~np.isfinite(drawn.log_priors)
         columns = (
             drawn.positions,
@@ -93,16 +124,8 @@ class MixedChains:
         )
         shares = (np.split(column, np.cumsum(needed)[:-1]) for column in columns)
         heights = (self.target.size, len(self.mixture.weights) + SPARE_ROWS)
-        scratch = (np.empty((len(is_local), height, 1)) for height in heights)
-        return [Slice(first, *parts) for parts in zip(is_local, *shares, *scratch, strict=True)]
-
-    def _keep(self, drawn: Proposals) -> None:
-        if sum(map(len, self._log_weights)) < MOST_WEIGHTS:
-            self._log_weights.append(drawn.weights.logarithms)
-        if self.proposals is None:
-            self.proposals = drawn
-        elif self.proposals.positions.size < MOST_NUMBERS_KEPT:
-            self.proposals = Proposals.joined([self.proposals, drawn])
+        scratch = (np.zeros((len(is_local), height, 1)) for height in heights)
+        return [Slice(first, *parts) for parts in zip(is_local, *shares, *scratch, strict=True)], drawn
 
 
 def _run(
@@ -113,7 +136,7 @@ def _run(
     thinning: int,
     evaluator: Evaluator,
     state: tuple[Block, np.random.Generator, Slice, float],
-) -> tuple[Block, np.random.Generator]:
+) -> _State:
     block, generator, plan, height = state
     space = make_space(evaluator, order)
     space.current.scalars[LOG_DENSITY] = height  # for a point where the local kernel's derivatives fail

@@ -37,9 +37,9 @@ def move_locally(
     )
     rows = np.concatenate(moved).reshape(rows.shape)
     particles.positions, particles.log_likelihoods, particles.log_priors = (
-        rows[..., :-2],
-        rows[..., -2],
-        rows[..., -1],
+        rows[..., :-2].copy(),
+        rows[..., -2].copy(),
+        rows[..., -1].copy(),
     )
     return replace(
         chains, step_size=chains.step_size * float(np.exp(np.mean(chances) - ACCEPTANCE[sampler.dynamics]))

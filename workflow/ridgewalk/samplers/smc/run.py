@@ -7,6 +7,7 @@ from ridgewalk.geometry.search import refuse_unsolvable
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Chains, Trace
+from ridgewalk.samplers.learned.mixture import Mixture
 from ridgewalk.samplers.result import Run
 from ridgewalk.samplers.smc.moves import fit_mixtures, move_globally, move_locally
 from ridgewalk.samplers.smc.particles import Particles
@@ -58,14 +59,20 @@ def _anneal(
         positions.reshape(islands, count, -1), likelihoods, priors, ancestors, np.zeros(islands)
     )
     chains = initial_chains(KERNEL, positions[:1], generator)
+
+    def sweep(
+        particles: Particles, mixtures: list[Mixture], chains: Chains, generator: np.random.Generator
+    ) -> tuple[Particles, Chains]:
+        for _ in range(GLOBAL_STEPS):
+            move_globally(workers, target, particles, mixtures, generator)
+        return particles, move_locally(workers, target, particles, chains, generator)
+
     while particles.power < 1 and (budget.spent < 1 or particles.stages == 0):
         particles.temper(particles.next_power(), generator)
         workers.announce(f"{islands * count} particles at power {particles.power:.2g}")
         start, mixtures = particles.positions.copy(), fit_mixtures(particles)
         for _ in range(MOST_SWEEPS):
-            for _ in range(GLOBAL_STEPS):
-                move_globally(workers, target, particles, mixtures, generator)
-            chains = move_locally(workers, target, particles, chains, generator)
+            particles, chains = workers.stage(sweep, particles, mixtures, chains, generator)
             spread = 2 * start.var(axis=(0, 1)) + 1e-300
             correlation = 1 - (((particles.positions - start) ** 2).mean(axis=(0, 1)) / spread).min()
             if correlation < (CORRELATION if particles.power < 1 else LAST_CORRELATION) or budget.spent >= 1:
