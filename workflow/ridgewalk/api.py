@@ -1,0 +1,89 @@
+"""A study's data, geometry and draws in a notebook: the numbers that the workflow writes, with no files."""
+
+import os
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+from ridgewalk.data import simulate, to_dataset
+from ridgewalk.defaults import default_config
+from ridgewalk.errors import StudyError
+from ridgewalk.geometry.local import geometry_at, precise
+from ridgewalk.geometry.search import find_map
+from ridgewalk.posterior.target import Target
+from ridgewalk.samplers.sample import sample
+from ridgewalk.seeds import generator_for
+from ridgewalk.settings import DEFAULT_SAMPLER, SamplerOptions
+from ridgewalk.study import Study, load_study
+from ridgewalk.study.faults import Fault, key_path
+from ridgewalk.study.validation import validate
+from ridgewalk.workers import Workers
+
+THREADS = min(4, os.cpu_count() or 1)
+
+
+def load(path: str | Path, seed: int | None = None, threads: int = THREADS) -> "Analysis":
+    """Read and check a study. `seed` is by default the workflow's, and no result depends on `threads`."""
+    config = default_config(path) if seed is None else default_config(path, seed=seed)
+    return Analysis(load_study(path, config), config.seed, threads)
+
+
+@dataclass(frozen=True, repr=False)
+class Analysis:
+    study: Study
+    seed: int
+    threads: int
+
+    def __repr__(self) -> str:
+        return f"<ridgewalk.Analysis of {self.study.path}, seed {self.seed}>"
+
+    def data(self) -> xr.Dataset:
+        """The observations, read or simulated, as in `data.nc`."""
+        return to_dataset(self._target.problem)
+
+    def geometry(self, point: str = "map") -> xr.Dataset:
+        """The Fisher information and what follows from it, as in `geometry/<point>.nc`."""
+        self._check_point(point)
+        target, points = self._target, self.study.points
+        with threadpool_limits(1):
+            if point == "map":
+                guesses = [points["generative"]] if "generative" in points else []
+                value = find_map(Workers(self.threads), target, generator_for(self.seed, "map"), guesses)
+            else:
+                value = points[point]
+            return geometry_at(target.problem, target.options, value).assign_attrs(point=point)
+
+    def sample(self, sampler: str = DEFAULT_SAMPLER, **options: object) -> xr.DataTree:
+        """Draws in ArviZ's layout, as in `posterior/<sampler>.nc`. `options` override the study's."""
+        try:
+            chosen = validate(SamplerOptions, self.study.sampler(sampler).model_dump() | options)
+        except Fault as fault:
+            raise StudyError(f"{key_path(fault.place)}: {fault}") from None
+        if chosen.start is not None:
+            self._check_point(chosen.start)
+        generator = generator_for(self.seed, f"sampler {sampler}")
+        with threadpool_limits(1):
+            result = sample(
+                Workers(self.threads), self._target, sampler, chosen, generator, self.study.points
+            )
+        if not result.attrs["converged"]:
+            remedy = "Do not use its draws: raise max_solves, or try another sampler."
+            warnings.warn(f"{sampler} has not converged. {remedy}", stacklevel=2)
+        return result
+
+    def _check_point(self, point: str) -> None:
+        known = [*self.study.points, "map"]
+        if point not in known:
+            raise StudyError(f"{self.study.path} has no point {point}. It has {', '.join(known)}.")
+
+    @cached_property
+    def _target(self) -> Target:
+        study, problem = self.study, self.study.problem
+        if study.simulated:
+            generator = generator_for(self.seed, "data")
+            problem = simulate(problem, precise(study.solver), study.points["generative"], generator)
+        return Target(problem, study.solver)
