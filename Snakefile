@@ -9,6 +9,8 @@ configfile: Path(workflow.snakefile).parent / "config.yaml"
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/guards.smk"
+include: "workflow/rules/figure_lists.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/geometry.smk"
 include: "workflow/rules/posterior.smk"

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from ridgewalk import storage
 from ridgewalk.errors import RidgewalkError
+from ridgewalk.locks import wait_for
 
 log = logging.getLogger("ridgewalk")
 
@@ -24,6 +25,7 @@ class Job:
     inputs: list[Path]
     outputs: list[Path]
     threads: int
+    study: Path | None = None
 
     def save(self, result: xr.Dataset | xr.DataTree) -> None:
         provenance = {key: self.settings[key] for key in ("study", "seed")}
@@ -33,6 +35,7 @@ class Job:
 def run(script: Callable[[Job], None]) -> None:
     parser = argparse.ArgumentParser(description=sys.modules[script.__module__].__doc__)
     parser.add_argument("settings", type=json.loads)
+    parser.add_argument("--study", type=Path)
     parser.add_argument("--input", type=Path, nargs="*", default=[])
     parser.add_argument("--output", type=Path, nargs="+", required=True)
     parser.add_argument("--log", type=Path, required=True)
@@ -43,8 +46,16 @@ def run(script: Callable[[Job], None]) -> None:
     # A threaded BLAS would make the rounding, and so the draws, depend on the cores.
     threadpool_limits(1)
     try:
-        script(Job(given.settings, given.input, given.output, given.threads))
-    except RidgewalkError as error:
+        # A job can outlive the Snakemake that started it.
+        lock = wait_for(
+            given.log.with_name(f".{given.log.name}.lock"), f"an earlier job for {given.output[0]}"
+        )
+        script(Job(given.settings, given.input, given.output, given.threads, given.study))
+        lock.release()
+    except KeyboardInterrupt:
+        log.error("Stopped. The same command carries on.")
+        sys.exit(130)
+    except (RidgewalkError, OSError) as error:
         log.error("Error: %s", error)
         sys.exit(1)
     except Exception:

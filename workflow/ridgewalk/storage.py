@@ -1,5 +1,6 @@
 """Read and write the NetCDF files that rules hand on."""
 
+import os
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -12,13 +13,24 @@ FORMAT_VERSION = 1
 PACKAGES = ("ridgewalk", "numpy", "scipy", "numba", "llvmlite", "symengine", "xarray", "arviz-stats")
 
 
+def package_versions() -> str:
+    return ", ".join(f"{package} {version(package)}" for package in PACKAGES)
+
+
 def write(result: xr.Dataset | xr.DataTree, path: Path, provenance: Mapping[str, str | int]) -> None:
     """The file appears whole or not at all."""
-    versions = ", ".join(f"{package} {version(package)}" for package in PACKAGES)
-    result.attrs.update(format_version=FORMAT_VERSION, package_versions=versions, **provenance)
+    result.attrs.update(format_version=FORMAT_VERSION, package_versions=package_versions(), **provenance)
     partial = path.with_name(f".{path.name}.partial")
     path.parent.mkdir(parents=True, exist_ok=True)
-    result.to_netcdf(partial, engine="netcdf4")
+    try:
+        result.to_netcdf(partial, engine="netcdf4")
+        with partial.open("rb+") as file:
+            os.fsync(file)
+    except (OSError, RuntimeError) as error:  # the second is how netCDF4 reports a full disk
+        partial.unlink(missing_ok=True)
+        raise RidgewalkError(
+            f"cannot write {path}: {error}. If the disk is full, free some space and run the same command."
+        ) from None
     partial.replace(path)
 
 

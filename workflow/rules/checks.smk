@@ -12,6 +12,11 @@ rule calibration:
     params:
         settings=settings("calibration", posterior_uses),
     threads: 4
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(240),
+    conda:
+        ENVIRONMENT
     shell:
         RUN
 
@@ -26,6 +31,11 @@ rule calibration_figure:
         LOGS / "calibration_figure_{sampler}.log",
     params:
         settings=settings("calibration_figure"),
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(15),
+    conda:
+        ENVIRONMENT
     shell:
         RUN
 
@@ -39,7 +49,12 @@ rule published_table:
     log:
         Path(CONFIG.results) / "published" / "fitzhugh_nagumo.log",
     params:
-        settings=json.dumps({"seed": CONFIG.seed, "code": source_digest(SCRIPTS / "published_table.py")}),
+        settings=lambda wildcards: Settings("published_table", {"seed": CONFIG.seed}),
     threads: 2
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(120),
+    conda:
+        ENVIRONMENT
     shell:
         RUN

@@ -2,27 +2,39 @@
 
 import json
 import re
+import shlex
 import sys
+
+from snakemake.common.configfile import load_configfile
+from snakemake.settings.types import DeploymentMethod
+from snakemake.utils import update_config
 
 from ridgewalk.errors import StudyError
 from ridgewalk.settings import BUILT_IN_SAMPLERS
 from ridgewalk.sources import source_digest
 from ridgewalk.study import load_config, load_study
 
+SCRIPTS = Path(workflow.current_basedir.get_path_or_uri(secret_free=True)).parent / "scripts"
+
+# Snakemake skips `configfile:` in a module, which should have the same defaults.
+WITH_DEFAULTS = load_configfile(SCRIPTS.parents[1] / "config.yaml")
+update_config(WITH_DEFAULTS, config)
 try:
-    CONFIG = load_config(config)
+    CONFIG = load_config(WITH_DEFAULTS)
     STUDIES = {study.name: study for study in (load_study(path, CONFIG) for path in CONFIG.studies)}
 except StudyError as error:
     sys.exit(f"Error: {error}")
 
-SCRIPTS = Path(workflow.current_basedir.get_path_or_uri(secret_free=True)).parent / "scripts"
 STUDY = Path(CONFIG.results) / "{study}"
 LOGS = STUDY / "logs"
-PYTHON = sys.executable
+
+# Snakemake imports ridgewalk to plan, so it runs in this environment itself, and need never build it.
+DEPLOYS = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+ENVIRONMENT = None if DEPLOYS else str(SCRIPTS.parents[1] / "envs" / "ridgewalk.yaml")
 
 # `script:` fails where the interpreter's path has a space.
 RUN = (
-    "{PYTHON:q} -P {SCRIPTS:q}/{rule}.py {params.settings:q} "
+    "{params.settings.command} {params.settings:q} "
     "--input {input:q} --output {output:q} --log {log:q} --threads {threads}"
 )
 
@@ -33,21 +45,35 @@ wildcard_constraints:
     sampler="|".join({re.escape(name) for s in STUDIES.values() for name in (*s.samplers, *BUILT_IN_SAMPLERS)}),
 
 
+class Settings(str):
+    """JSON, which Snakemake compares between runs. Paths are in `command`, so that a move reruns nothing."""
+
+    def __new__(cls, script, values, study=None):
+        file = SCRIPTS / f"{script}.py"
+        self = super().__new__(cls, json.dumps({**values, "code": source_digest(file)}, sort_keys=True))
+        words = [sys.executable, "-P", "-m", "ridgewalk.launch", str(file)]
+        self.command = shlex.join([*words, f"--study={study.path}"] if study else words)
+        return self
+
+
 def settings(script, uses=lambda study, wildcards: {}):
-    """A rule's `params`: all that its result depends on besides its inputs, so that only a change reruns it."""
+    """The `params` that a result depends on besides its inputs, so that only a change reruns it."""
 
     def describe(wildcards):
         study = STUDIES[wildcards.study]
-        code = source_digest(SCRIPTS / f"{script}.py")
-        return json.dumps({**wildcards, "code": code, **uses(study, wildcards)}, sort_keys=True)
+        return Settings(script, {**wildcards, **uses(study, wildcards)}, study)
 
     return describe
+
+
+def growing(amount):
+    """A resource of which each retry gets more."""
+    return lambda wildcards, attempt: amount * attempt
 
 
 def model(study, *points):
     """What a rule that solves the model uses, with those of the named points that the study has."""
     return {
-        "path": str(study.path),
         "fingerprint": study.fingerprint,
         "time_unit": study.problem.time_unit,
         "seed": CONFIG.seed,

@@ -1,33 +1,5 @@
 """Demonstrations of the method, on the built-in studies, and the comparison of any study's samplers."""
 
-# For each study: the two parameters that move, and the points that each demonstration starts from.
-DEMONSTRATIONS = {
-    "decay": (["k1", "x_init"], {"walk": ["generative"], "adaptation": ["generative", "far"]}),
-    "normal": (["mu", "sigma"], {"trajectories": ["generative", "far"]}),
-    "banana": (["t1", "t2"], {"metric_field": ["generative"], "trajectories": ["generative", "generative"]}),
-}
-
-
-def is_built_in(study):
-    return study.path.resolve().is_relative_to((SCRIPTS.parent / "studies").resolve())
-
-
-def demonstrations_of(study):
-    """A user's study that shares a name gets none, except the walk for a decay with the same parameters."""
-    free, starts = DEMONSTRATIONS.get(study.name, ([], {}))
-    if not set(free) <= set(study.problem.parameter_names):
-        return []
-    offered = [name for name in starts if is_built_in(study) or name == "walk"]
-    return [name for name in offered if set(starts[name]) <= set(study.points)]
-
-
-def demonstration_uses(study, wildcards):
-    if wildcards.demonstration not in demonstrations_of(study):
-        sys.exit(f"Error: {study.path} has no demonstration {wildcards.demonstration}. See docs/figures.md.")
-    free, starts = DEMONSTRATIONS[study.name]
-    points = starts[wildcards.demonstration]
-    return model(study, *points) | {"free": free, "starts": points, "built_in": is_built_in(study)}
-
 
 wildcard_constraints:
     demonstration=one_of(name for _, starts in DEMONSTRATIONS.values() for name in starts),
@@ -43,6 +15,11 @@ rule demonstration:
         LOGS / "demonstration_{demonstration}.log",
     params:
         settings=settings("demonstration", demonstration_uses),
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(30),
+    conda:
+        ENVIRONMENT
     shell:
         RUN
 
@@ -57,6 +34,11 @@ rule demonstration_figure:
         LOGS / "demonstration_figure_{demonstration}.log",
     params:
         settings=settings("demonstration_figure"),
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(15),
+    conda:
+        ENVIRONMENT
     shell:
         RUN
 
@@ -72,6 +54,11 @@ rule tails:
         LOGS / "tails.log",
     params:
         settings=settings("tails"),
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(15),
+    conda:
+        ENVIRONMENT
     shell:
         RUN
 
@@ -88,12 +75,10 @@ rule comparison_figure:
         LOGS / "comparison_figure.log",
     params:
         settings=settings("comparison_figure"),
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(15),
+    conda:
+        ENVIRONMENT
     shell:
         RUN
-
-
-def demonstration_figures(study):
-    return [
-        *expand(rules.demonstration_figure.output, study=study.name, demonstration=demonstrations_of(study)),
-        *expand(rules.comparison_figure.output, study=[study.name] if len(study.samplers) > 1 else []),
-    ]

@@ -9,5 +9,10 @@ rule diagnostics:
         LOGS / "diagnostics.log",
     params:
         settings=settings("diagnostics"),
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(15),
+    conda:
+        ENVIRONMENT
     shell:
         RUN

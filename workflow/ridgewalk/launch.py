@@ -1,0 +1,13 @@
+"""Run a rule's script: `python -m ridgewalk.launch SCRIPT ARGUMENTS`."""
+
+import atexit
+import gc
+import runpy
+import sys
+
+if __name__ == "__main__":
+    # Collecting among the libraries' many small objects, from their import to the exit, took a fifth
+    # of a figure job.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    runpy.run_path(sys.argv.pop(1), run_name="__main__")
