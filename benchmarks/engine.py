@@ -14,6 +14,7 @@ os.environ["NPROC"] = "1"
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 import diffrax
 import jax
@@ -35,12 +36,9 @@ jax.config.update("jax_cpu_enable_async_dispatch", False)
 POINTS, TURNS = 256, 9
 
 
-def diffrax_gradients(rtol: float, forward: bool) -> Callable[[np.ndarray], np.ndarray]:
+def diffrax_gradients(forward: bool) -> Callable[[np.ndarray, float], np.ndarray]:
     """The loop over the points is compiled too, so that Python's overhead is on neither side."""
     data, receptor = (pd.read_csv(JAKSTAT.with_name(name)).to_numpy() for name in ("data.csv", "epor.csv"))
-    controller = diffrax.ClipStepSizeController(
-        diffrax.PIDController(rtol, rtol / 100), step_ts=receptor[:, 0]
-    )
     medians, sigmas = np.array([1] * 7 + [0.1] * 2), np.array([2] * 7 + [1] * 2)
 
     def rates(t: jax.Array, x: jax.Array, k: jax.Array) -> jax.Array:
@@ -55,7 +53,10 @@ def diffrax_gradients(rtol: float, forward: bool) -> Callable[[np.ndarray], np.n
         )
         return jnp.stack(flows)
 
-    def log_posterior(z: jax.Array) -> jax.Array:
+    def log_posterior(z: jax.Array, rtol: float) -> jax.Array:
+        controller = diffrax.ClipStepSizeController(
+            diffrax.PIDController(rtol, rtol / 100), step_ts=receptor[:, 0]
+        )
         p = jnp.exp(z)
         x = diffrax.diffeqsolve(
             diffrax.ODETerm(rates),
@@ -80,8 +81,8 @@ def diffrax_gradients(rtol: float, forward: bool) -> Callable[[np.ndarray], np.n
         )
 
     gradient = (jax.jacfwd if forward else jax.grad)(log_posterior)
-    compiled = jax.jit(lambda points: jax.lax.map(gradient, points))
-    return lambda points: np.asarray(compiled(points))
+    compiled = jax.jit(lambda points, rtol: jax.lax.map(lambda z: gradient(z, rtol), points))
+    return lambda points, rtol: np.asarray(compiled(points, rtol))
 
 
 @numba.njit(_nrt=False)
@@ -125,32 +126,34 @@ def main() -> None:
 
     # The peer gets the tightest tolerance at which it is still the less accurate.
     ours, rtol = error(gradients(target.of_order(1))), 1e-5
-    while error(diffrax_gradients(rtol / 10, False)(points)) > ours:
-        rtol /= 10
-    peers = {mode: diffrax_gradients(rtol, mode == "forward") for mode in ("reverse", "forward")}
+    modes = {mode: diffrax_gradients(mode == "forward") for mode in ("reverse", "forward")}
+    while error(modes["reverse"](points, rtol / 1.5)) > ours:
+        rtol /= 1.5
+    peers = {mode: partial(function, rtol=rtol) for mode, function in modes.items()}
     print_row(
         "relative error of the gradient",
         f"{ours:.1e}",
-        f"diffrax at rtol {rtol:g}: {error(peers['reverse'](points)):.1e}",
+        f"diffrax at rtol {rtol:.1e}: {error(peers['reverse'](points)):.1e}",
     )
 
     def one_at_a_time(order: int) -> Callable[[np.ndarray], None]:
         evaluator = target.of_order(order).evaluator()
         return lambda points: evaluate_each(evaluator, points, order)
 
-    one, two = Workers(1), Workers(2)
+    one, two, many = Workers(1), Workers(2), np.tile(draws, (4, 1))
     cost = microseconds(
         {f"diffrax, {mode}": (function, points) for mode, function in peers.items()}
         | {f"order {order}": (one_at_a_time(order), points) for order in range(3)}
-        | {"batch": (lambda points: one.densities(target.batches, points), draws)}
-        | {"batch, 2 threads": (lambda points: two.densities(target.batches, points), draws)}
+        | {"one at a time": (one_at_a_time(0), draws[:4096])}
+        | {"batch": (lambda points: one.densities(target.batches, points), many)}
+        | {"batch, 2 threads": (lambda points: two.densities(target.batches, points), many)}
     )
     for name, each in cost.items():
         print_row(name, f"{each:.1f} us")
     fastest = min(cost[f"diffrax, {mode}"] for mode in peers)
     print_row("diffrax's gradient over ours with the FIM", f"{fastest / cost['order 1']:.1f}")
     print_row("G with its derivatives over G", f"{cost['order 2'] / cost['order 1']:.1f}")
-    print_row("one at a time over a batch", f"{cost['order 0'] / cost['batch']:.1f}")
+    print_row("one at a time over a batch", f"{cost['one at a time'] / cost['batch']:.1f}")
     print_row("1 thread over 2", f"{cost['batch'] / cost['batch, 2 threads']:.2f}")
 
 

@@ -33,12 +33,7 @@ MODELS = {
 }
 
 
-STEPS_CARRY_OVER = pytest.mark.xfail(reason="a repeated solve tests for stiffness at other steps")
-
-
-@pytest.mark.parametrize(
-    "name", ["explosive", "switching", pytest.param("stiffening", marks=STEPS_CARRY_OVER)]
-)
+@pytest.mark.parametrize("name", ["explosive", "switching", "stiffening"])
 def test_lanes_ignore_their_neighbours(tmp_path, name):
     study, generator = study_from(tmp_path, MODELS[name]), np.random.default_rng(0)
     target = Target(problem_of(study), DEFAULT)

@@ -18,7 +18,7 @@ from ridgewalk.posterior.evaluator import COUNTS, SOLVES, WORK, Evaluator, densi
 from ridgewalk.posterior.posterior import Posterior
 from ridgewalk.records import Record
 
-POINTS_A_TASK = 512
+POINTS_A_TASK = 1024
 
 type Done[R] = tuple[R, np.ndarray, float]  # a result, with its counts and CPU seconds
 

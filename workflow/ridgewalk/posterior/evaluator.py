@@ -10,7 +10,7 @@ from ridgewalk.solve.control import EARLIER_STEPS, NONE, STEPS_LEFT, STEPS_TAKEN
 from ridgewalk.solve.solver import Solver, begin, forget, has_failed, solve
 
 LIKELIHOOD, PRIOR = range(2)
-NATURAL_FUNCTION, PRIOR_FUNCTION, FIRST_PATTERN = range(3)
+NATURAL_FUNCTION, PACE_FUNCTION, PRIOR_FUNCTION, FIRST_PATTERN = range(4)
 SOLVES, OUT_OF_STEPS, STEPS, WORK, COUNTS = range(5)
 
 
@@ -51,19 +51,40 @@ def evaluate(evaluator: Evaluator, position: np.ndarray, order: int) -> bool:
 
 def densities(evaluator: Evaluator, positions: np.ndarray) -> np.ndarray:
     """A row of log likelihood and log prior for each row of `positions`, solved a batch at a time."""
-    result = np.empty((len(positions), 2))
-    _evaluate_batches(evaluator, np.ascontiguousarray(positions, dtype=float), result)
+    positions, paces = np.ascontiguousarray(positions, dtype=float), np.zeros(len(positions))
+    _guess_paces(evaluator, positions, paces)
+    # A batch waits for its slowest lane, so points of like cost go together.
+    order, (solved, result) = np.argsort(paces), np.empty((2, len(positions), 2))
+    _evaluate_batches(evaluator, positions[order], solved)
+    result[order] = solved
     return result
+
+
+@kernel
+def _guess_paces(evaluator: Evaluator, positions: np.ndarray, paces: np.ndarray) -> None:
+    width, functions = evaluator.solver.width, evaluator.functions[0]
+    for first in range(0, len(positions) if width > 1 else 0, width):
+        lanes = _load_batch(evaluator, positions, first)
+        call(functions[NATURAL_FUNCTION], (evaluator.positions, evaluator.parameters))
+        call(functions[PACE_FUNCTION], (evaluator.parameters, evaluator.scratch))
+        for lane in range(lanes):
+            paces[first + lane] = evaluator.scratch[0, lane]
+
+
+@kernel
+def _load_batch(evaluator: Evaluator, positions: np.ndarray, first: int) -> int:
+    lanes = min(evaluator.solver.width, len(positions) - first)
+    for lane in range(lanes):
+        for a in range(positions.shape[1]):
+            evaluator.positions[a, lane] = positions[first + lane, a]
+    return lanes
 
 
 @kernel
 def _evaluate_batches(evaluator: Evaluator, positions: np.ndarray, densities: np.ndarray) -> None:
     width = evaluator.solver.width
     for first in range(0, len(positions), width):
-        lanes = min(width, len(positions) - first)
-        for lane in range(lanes):
-            for a in range(positions.shape[1]):
-                evaluator.positions[a, lane] = positions[first + lane, a]
+        lanes = _load_batch(evaluator, positions, first)
         _evaluate_lanes(evaluator, 0, lanes)
         for lane in range(lanes):
             for part in range(2):

@@ -23,6 +23,7 @@ from ridgewalk.posterior.terms import Pattern, measurement_term, positions, prio
 from ridgewalk.problem import Model, Problem
 from ridgewalk.settings import SolverOptions
 from ridgewalk.solve.build import Simulation, explain_failure
+from ridgewalk.solve.pace import relaxation_rate
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,9 @@ def _compile_terms(
     most_rows = 0
     for order in layout.orders:
         emit_function(module, f"f{order}.0", layout, order, Program(where), [Argument(where)], natural)
+        program, pace = relaxation_rate(model) if layout.width > 1 else (Program([]), se.Integer(0))
+        parameters = Argument([parameter.symbol for parameter in model.parameters])
+        emit_function(module, f"f{order}.{kernels.PACE_FUNCTION}", layout, 0, program, [parameters], [pace])
         terms = [
             prior_term(model, chart, bounded),
             *(measurement_term(model, pattern) for pattern in patterns),

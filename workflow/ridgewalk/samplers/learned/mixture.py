@@ -40,7 +40,7 @@ class Mixture:
         return Mixture(self.weights[components], self.centres[components], self.shapes[components])
 
     def draw(self, generator: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Draws, grouped by component so that a batch's lanes need similar steps, and their log densities."""
+        """Draws, grouped by component, and their log densities."""
         size = self.centres.shape[1]
         counts = generator.multinomial(count, self.weights / self.weights.sum())
         stretch = np.sqrt(freedom(size) / generator.chisquare(freedom(size), count))
