@@ -2,8 +2,15 @@ import os
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_blas_thread():
+    """As in the workflow's jobs. More would change the rounding, and so the draws, with the cores."""
+    threadpool_limits(1)
 
 
 @pytest.fixture(scope="session")

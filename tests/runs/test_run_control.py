@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 from ridgewalk.diagnostics.convergence import assess
 from ridgewalk.diagnostics.tables import compare, summarise
-from ridgewalk.errors import SolveError
+from ridgewalk.errors import SolveError, StudyError
 from runs import LEVELS, assert_quantiles, run, shared_study, write_study
 
 
@@ -71,3 +71,12 @@ states: {{x: {{initial: 1, rate: -k*x}}}}
 observables: {{y: {{formula: x, transform: log, sd: {sd}}}}}"""
     result = run(write_study(tmp_path, study, time=times, y=np.exp(-0.9 * times)), "auto")
     assert_quantiles(result, {"k": norm.ppf(LEVELS, 0.9, sd / np.linalg.norm(times))})
+
+
+def test_an_option_that_auto_would_ignore_is_refused(tmp_path):
+    study = """
+parameters: {a: {prior: {type: normal, mean: 0, sd: 1}}}
+observables: {y: {formula: a, sd: 1}}
+samplers: {auto: {ess: 100, warmup: 500}}"""
+    with pytest.raises(StudyError, match=r"warmup.*tunes itself"):
+        run(write_study(tmp_path, study, time=[0], y=[1]), "auto")

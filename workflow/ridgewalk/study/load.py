@@ -158,6 +158,10 @@ def _samplers(spec: StudySpec, sampling: SamplingOptions, starts: list[str]) -> 
                 f"{suggest(name, BUILT_IN_SAMPLERS)}",
                 ("samplers", name),
             )
+        extra = sorted(own.model_fields_set - set(SamplingOptions.model_fields))
+        if extra and name in BUILT_IN_SAMPLERS and name not in NAMED_PAIRS:
+            remedy = f"remove it, as {name} takes only {', '.join(SamplingOptions.model_fields)}"
+            raise Fault(f"{name} tunes itself; {remedy}", ("samplers", name, extra[0]))
         if (other := spellings.setdefault(name.casefold(), name)) != name:
             raise Fault(
                 f"only letter case tells it from {quote(other)}; choose another name", ("samplers", name)

@@ -1,11 +1,13 @@
 """RAMA's metric: an inverse covariance for each region of the draws, so a piecewise estimate of G."""
 
 import numpy as np
+from scipy.cluster.vq import vq
 
 from ridgewalk.samplers.metrics.covariance import invert_definite, shrunk_covariance
 from ridgewalk.samplers.state import Atlas, make_atlas
 
 DRAWS_A_PARAMETER = 20  # that a region must hold
+K_MEANS_ROUNDS = 8
 
 
 def estimate(draws: np.ndarray, fallback: np.ndarray, regions: int) -> Atlas:
@@ -20,6 +22,15 @@ def estimate(draws: np.ndarray, fallback: np.ndarray, regions: int) -> Atlas:
         centred = scaled[part] - scaled[part].mean(axis=0)
         widest = np.linalg.eigh(centred.T @ centred)[1][:, -1]
         parts += np.array_split(part[np.argsort(centred @ widest)], 2)
+    # A straight cut can leave one part with pieces of two arms, which k-means then hands back.
+    centres = np.array([scaled[part].mean(axis=0) for part in parts])
+    for _ in range(K_MEANS_ROUNDS):
+        labels = vq(scaled, centres, check_finite=False)[0]
+        sizes = np.bincount(labels)
+        parts = [
+            np.flatnonzero(labels == k) for k in np.flatnonzero(sizes >= min(draws.shape[1] + 2, sizes.max()))
+        ]
+        centres = np.array([scaled[part].mean(axis=0) for part in parts])
     covariances = np.array([shrunk_covariance(draws[part], fallback) for part in parts])
     centres = np.array([draws[part].mean(axis=0) for part in parts])
     return make_atlas(

@@ -1,0 +1,131 @@
+"""The workflow, run as a user runs it."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+ROOT = Path(__file__).parents[2]
+SAMPLERS = "samplers:\n  smmala: {ess: 300}\n  adaptive: {ess: 300}\n  metropolis: {max_solves: 20000}\n"
+
+
+def snakemake(folder, *arguments, studies=("decay.yaml",)):
+    command = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile", "--cores", "1", *arguments]
+    command += ["--config", f"studies=[{','.join(map(str, studies))}]"]
+    return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def succeed(*arguments, **options):
+    done = snakemake(*arguments, **options)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a project")
+    text = (ROOT / "workflow/studies/decay/decay.yaml").read_text()
+    (folder / "decay.yaml").write_text(re.sub(r"samplers:.*\n", SAMPLERS, text))
+    (folder / "printed.txt").write_text(succeed(folder))
+    return folder
+
+
+def test_the_results_have_the_documented_layout(project):
+    results = project / "results" / "decay"
+    for point in ("generative", "far", "map"):
+        geometry = xr.load_dataset(results / "geometry" / f"{point}.nc")
+        assert geometry["fim"].dims == geometry["metric"].dims == ("parameter", "other_parameter")
+        np.testing.assert_allclose(geometry["inverse"].values @ geometry["fim"].values, np.eye(3), atol=1e-6)
+        assert {"score", "log_likelihood", "sensitivity", "eigenvalue", "eigenvector", "correlation"} <= set(
+            geometry
+        )
+    run = xr.load_datatree(results / "posterior" / "smmala.nc")
+    assert list(run["posterior"].data_vars) == ["k1", "x_init", "sigma"]
+    assert run["posterior"]["sigma"].dims == ("chain", "draw")
+    assert run["posterior"]["sigma"].min() > 0
+    assert run.attrs["cpu_seconds"] > 0
+    for figure in ("fit_map", "fim", "joints_smmala", "walk", "comparison"):
+        assert (results / "figures" / f"{figure}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_run_that_has_not_converged_is_marked_everywhere(project):
+    results = project / "results" / "decay"
+    summary = pd.read_csv(results / "summary.csv", index_col="sampler")
+    assert summary.loc["metropolis", "status"].str.startswith("NOT CONVERGED").all()
+    assert (summary.loc[["smmala", "adaptive"], "status"] == "converged").all()
+    comparison = pd.read_csv(results / "comparison.csv", index_col="sampler")
+    assert comparison["converged"].to_dict() == {"smmala": True, "adaptive": True, "metropolis": False}
+    assert comparison.loc["smmala", "ess_per_solve"] > comparison.loc["metropolis", "ess_per_solve"]
+    assert re.findall(r"decay, (\w+): NOT CONVERGED", (project / "printed.txt").read_text()) == ["metropolis"]
+
+
+def test_a_second_run_does_nothing(project):
+    assert "Nothing to be done" in succeed(project)
+
+
+def test_one_samplers_option_reruns_that_sampler_alone(project, tmp_path):
+    copy = shutil.copytree(project, tmp_path / "copy")
+    study = copy / "decay.yaml"
+    study.write_text(study.read_text().replace("adaptive: {ess: 300}", "adaptive: {ess: 400}"))
+    outputs = " ".join(re.findall(r"^ +output: (.*)", succeed(copy, "--dry-run"), re.MULTILINE))
+    assert "posterior/adaptive.nc" in outputs
+    assert "summary.csv" in outputs
+    assert not re.search(r"smmala|metropolis|geometry|data\.nc|reference|walk", outputs)
+
+
+def test_the_same_seed_gives_the_same_numbers(project, tmp_path):
+    shutil.copy(project / "decay.yaml", tmp_path)
+    path = "results/decay/posterior/smmala.nc"
+    succeed(tmp_path, path, "--cores", "2")
+    xr.testing.assert_equal(xr.load_datatree(project / path), xr.load_datatree(tmp_path / path))
+
+
+def test_targets_outside_the_default_run(project, tmp_path):
+    copy = shutil.copytree(project, tmp_path / "copy")
+    with (copy / "decay.yaml").open("a") as study:
+        study.write("sampling: {replicates: 10}\n")
+    succeed(copy, "results/decay/connection/far.nc", "results/decay/figures/calibration_smmala.png")
+    connection = xr.load_dataset(copy / "results/decay/connection/far.nc")
+    # The FIM of k1 is proportional to 1 / sigma^2, and its prior adds a constant.
+    slope = connection["metric_derivative"].sel(along="sigma", parameter="k1", other_parameter="k1")
+    assert slope == pytest.approx(-2 * (connection["metric"][0, 0].item() - 0.25), rel=1e-6)
+    assert xr.load_dataset(copy / "results/decay/calibration/smmala.nc")["rank"].shape == (10, 3)
+
+
+def test_a_wrong_study_stops_before_any_job(project, tmp_path):
+    (tmp_path / "decay.yaml").write_text((project / "decay.yaml").read_text().replace("-k1*x", "-k2*x"))
+    done = snakemake(tmp_path)
+    assert done.returncode
+    assert re.search(r"decay\.yaml.*k2.*k1", done.stdout, re.DOTALL)
+    assert "Traceback" not in done.stdout
+    assert not (tmp_path / "results").exists()
+
+
+def test_the_shared_studies_plan_and_swameye_reaches_its_figures(shared, tmp_path):
+    studies = sorted(shared.glob("studies/*/*.yaml"))
+    planned = succeed(tmp_path, "--dry-run", studies=studies)
+    assert all(f"results/{study.stem}/posterior/auto.nc" in planned for study in studies)
+    figure = "results/jakstat_swameye/figures/joints_auto.png"
+    succeed(tmp_path, figure, figure.replace("joints_auto", "fit_map"), studies=studies)
+    assert (tmp_path / figure).read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_readmes_model_runs(tmp_path):
+    readme = (ROOT / "README.md").read_text()
+    for name, language in (("drug.yaml", "yaml"), ("drug.csv", "csv")):
+        (tmp_path / name).write_text(re.search(rf"```{language}\n(.*?)```", readme, re.DOTALL)[1])
+    succeed(tmp_path, "results/drug/summary.csv", studies=["drug.yaml"])
+    assert pd.read_csv(tmp_path / "results/drug/summary.csv")["converged"].all()
+
+
+def test_the_published_table_is_reproduced(tmp_path):
+    path = "results/published/fitzhugh_nagumo.csv"
+    succeed(tmp_path, path, studies=[ROOT / "workflow/studies/decay/decay.yaml"])
+    table = pd.read_csv(tmp_path / path, index_col="sampler")
+    assert table.loc[["mmala", "smmala", "rmhmc"], "ratio"].min() > 0.5
