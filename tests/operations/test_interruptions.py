@@ -15,7 +15,7 @@ from projects import POSTERIOR, call, command, draws_in, write_study
 from ridgewalk.seeds import generator_for
 
 # It ends at its budget, after a few seconds.
-LONG = "samplers: {hmc: {ess: 1000000, steps: 50, max_solves: 4000000}}"
+LONG = "samplers: {hmc: {ess: 1000000, steps: 50, max_solves: 1500000}}"
 SLOW = "results/model/posterior/hmc.nc"
 
 

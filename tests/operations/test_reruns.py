@@ -7,6 +7,8 @@ import pytest
 import xarray as xr
 from projects import FIGURE, GEOMETRY, POSTERIOR, ROOT, call, command, draws_in, rules_in, write_study
 
+from ridgewalk.study import load_study
+
 SAMPLING = {"sampling", "posterior"}
 EVERYTHING = {"data", "geometry", *SAMPLING}
 
@@ -116,3 +118,11 @@ def test_a_studys_name_is_never_a_shell_word(tmp_path):
 
 def test_the_workflow_passes_the_linter():
     call(command("--lint", study="workflow/studies/decay/decay.yaml"), ROOT)
+
+
+def test_an_edit_to_an_sbml_file_changes_what_every_rule_depends_on(shared, tmp_path):
+    problem = shutil.copytree(shared / "outside/petab-suite/v1/0001", tmp_path / "problem")
+    (tmp_path / "study.yaml").write_text("petab: problem/_0001.yaml")
+    before = load_study(tmp_path / "study.yaml").fingerprint
+    edit(problem / "_model.xml", "<ci> k1 </ci>", "<ci> k1 </ci><ci> k1 </ci>")
+    assert load_study(tmp_path / "study.yaml").fingerprint != before
