@@ -20,7 +20,7 @@ TIMES, SD = np.array([1.0, 1.5, 2.0]), 0.06
 DATA = 2 * np.exp(-TIMES)
 RATE, AMOUNT = (1.0, 0.5), (2.0, 2.0)  # the normal priors' means and sds
 # Each rival, with its most parameters.
-RIVALS = {"adaptive": 20, "smmala": 50, "dense_hmc": 50, "lmc": 10}
+RIVALS = {"adaptive": 20, "smmala": 20, "dense_hmc": 50, "lmc": 10}
 ESS = 4000
 
 

@@ -9,11 +9,10 @@ from ridgewalk.study import load_study
 
 # Each gets about half a minute, or stops sooner at an ESS of 4,000.
 MAX_SOLVES = {
-    "adaptive": 3_000_000,
-    "metropolis": 3_000_000,
-    "rama": 3_000_000,
-    "smmala": 1_000_000,
-    "rmhmc": 1_000_000,
+    "adaptive": 2_500_000,
+    "metropolis": 2_000_000,
+    "smmala": 700_000,
+    "rmhmc": 600_000,
     "lmc": 1_000_000,
     "auto": None,
 }

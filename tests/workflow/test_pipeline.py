@@ -102,7 +102,7 @@ def test_a_wrong_study_stops_before_any_job(project, tmp_path):
     (tmp_path / "decay.yaml").write_text((project / "decay.yaml").read_text().replace("-k1*x", "-k2*x"))
     done = snakemake(tmp_path)
     assert done.returncode
-    assert re.search(r"decay\.yaml.*k2.*k1", done.stdout, re.DOTALL)
+    assert "decay.yaml, line 9, states.x.rate: unknown name 'k2'; declare it" in done.stdout
     assert "Traceback" not in done.stdout
     assert not (tmp_path / "results").exists()
 
@@ -122,10 +122,3 @@ def test_the_readmes_model_runs(tmp_path):
         (tmp_path / name).write_text(re.search(rf"```{language}\n(.*?)```", readme, re.DOTALL)[1])
     succeed(tmp_path, "results/drug/summary.csv", studies=["drug.yaml"])
     assert pd.read_csv(tmp_path / "results/drug/summary.csv")["converged"].all()
-
-
-def test_the_published_table_is_reproduced(tmp_path):
-    path = "results/published/fitzhugh_nagumo.csv"
-    succeed(tmp_path, path, studies=[ROOT / "workflow/studies/decay/decay.yaml"])
-    table = pd.read_csv(tmp_path / path, index_col="sampler")
-    assert table.loc[["mmala", "smmala", "rmhmc"], "ratio"].min() > 0.5

@@ -2,14 +2,12 @@
 
 from ridgewalk.checks.published import reproduce
 from ridgewalk.job import Job, run
-from ridgewalk.seeds import generator_for
 from ridgewalk.study import load_study
 from ridgewalk.workers import Workers
 
 
 def main(job: Job) -> None:
-    generator = generator_for(job.settings["seed"], "published table")
-    table = reproduce(Workers(job.threads), load_study(job.inputs[0]), generator)
+    table = reproduce(Workers(job.threads), load_study(job.inputs[0]), job.settings["seed"])
     table.to_csv(job.outputs[0], index=False, float_format="%.4g")
 
 

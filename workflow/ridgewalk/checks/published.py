@@ -1,5 +1,6 @@
 """The FitzHugh-Nagumo comparison of Girolami and Calderhead (2011), J. R. Stat. Soc. B 73:123."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.chains import advance
 from ridgewalk.samplers.state import Outcome, order_needed
 from ridgewalk.samplers.warmup import ACCEPTANCE, initial_chains
+from ridgewalk.seeds import generator_for
 from ridgewalk.study import Study
 from ridgewalk.workers import Workers
 
@@ -26,28 +28,37 @@ PUBLISHED: dict[str, tuple[dict[str, float], tuple[int, int, int]]] = {
     "smmala": ({"step_size": 1.0}, (1007, 479, 762)),
     "rmhmc": ({"step_size": 0.5, "steps": 6}, (4302, 4202, 3199)),
 }
+# Six steps of 0.5 are half a period, and resonate. This row varies their number, as ridgewalk usually does.
+PUBLISHED["rmhmc_varied"] = PUBLISHED["rmhmc"]
 
 
-def reproduce(workers: Workers, study: Study, generator: np.random.Generator) -> pd.DataFrame:
+def reproduce(
+    workers: Workers, study: Study, seed: int, rows: Sequence[str] = tuple(PUBLISHED)
+) -> pd.DataFrame:
     """As published: chains start at the mode, move on the natural scale, and use the undamped metric."""
-    rows = []
-    for _ in range(DATA_SETS):
-        problem = simulate(study.problem, study.solver, study.points["generative"], generator)
-        mode = find_map(workers, Target(problem, study.solver), generator, [study.points["generative"]])
+    results, truth = [], study.points["generative"]
+    for index in range(DATA_SETS):
+        generator = generator_for(seed, f"data set {index}")
+        problem = simulate(study.problem, study.solver, truth, generator)
+        mode = find_map(workers, Target(problem, study.solver), generator, [truth])
         target = Target(problem, study.solver, "declared")
-        for name, (settings, published) in PUBLISHED.items():
-            workers.announce(name)
+        for row in rows:
+            (name, *varied), (settings, published) = row.split("_"), PUBLISHED[row]
             options = study.sampler(name).model_copy(update=settings | {"damping": 0.0})
-            chains = initial_chains(options, np.tile(mode, (CHAINS, 1)), generator)
-            chains = replace(chains, sampler=chains.sampler._replace(vary_step=False))
+            chains = initial_chains(
+                options, np.tile(mode, (CHAINS, 1)), generator_for(seed, f"{row} {index}")
+            )
+            chains = replace(chains, sampler=chains.sampler._replace(vary_step=False, vary_path=bool(varied)))
             posterior = target.of_order(order_needed(chains.sampler))
             acceptance = 0.0 if options.step_size else ACCEPTANCE[chains.sampler.dynamics]
             chains = advance(workers, posterior, chains, WARM_UP, acceptance=acceptance).chains
             trace = advance(workers, posterior, chains, DRAWS).trace
             ess = np.mean([effective_size(draws[None], "mean") for draws in trace.draws], axis=0)
             accepted = trace.outcomes[..., Outcome.ACCEPTED].mean()
-            columns = zip(problem.parameter_names, ess, published, strict=True)
-            rows += [(name, *column, accepted) for column in columns]
-    table = pd.DataFrame(rows, columns=["sampler", "parameter", "ess", "published_ess", "acceptance_rate"])
+            results += [
+                (row, *column, accepted)
+                for column in zip(problem.parameter_names, ess, published, strict=True)
+            ]
+    table = pd.DataFrame(results, columns=["sampler", "parameter", "ess", "published_ess", "acceptance_rate"])
     table = table.groupby(["sampler", "parameter"], sort=False).mean().reset_index()
     return table.assign(ratio=table["ess"] / table["published_ess"])
