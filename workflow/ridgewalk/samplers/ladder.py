@@ -77,6 +77,9 @@ class Ladder:
             if self.acceptance:
                 surplus = passes[-1].trace.outcomes[..., Outcome.ACCEPTED].mean() - self.acceptance
                 chains = replace(chains, step_size=chains.step_size * float(np.exp(1.5 * surplus)))
-        jumps = np.mean([each.jumps for each in passes[1:]], axis=0)
+        draws = np.concatenate([each.trace.draws for each in passes[1:]])
+        moves = np.abs(np.diff(draws, axis=1, prepend=np.tile(chains.positions, (PASSES - 1, 1))[:, None]))
+        # As for normal moves. Their squares would let a few long ones decide.
+        jumps = np.pi / 2 * moves.mean(axis=(0, 1)) ** 2 / max((moves[..., 0] > 0).mean(), 1e-9)
         correlation = max(0.0, 1 - (jumps / (2 * self.draws.var(axis=0) + 1e-300)).min())
         return (1 - correlation) / (1 + correlation) / sum(each.work for each in passes[1:]), chains

@@ -52,7 +52,7 @@ def step(
 ) -> tuple[Outcome, float]:
     """Move `space.current`, or not. Return how the step ended and its chance of acceptance."""
     if sampler.vary_step:  # an occasional short step frees a chain from where the usual one always fails
-        size *= np.sqrt(2 * generator.random() + 1e-6)
+        size *= (2 * generator.random() + 1e-6) ** (0.25 if sampler.dynamics >= HAMILTONIAN else 0.5)
     if sampler.dynamics == HAMILTONIAN:
         outcome, log_ratio = hamiltonian.propose(sampler, space, size, generator)
     elif sampler.dynamics == LAGRANGIAN:
