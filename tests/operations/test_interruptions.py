@@ -31,6 +31,11 @@ def start(words, folder, **options):
     )
 
 
+def heed_ctrl_c():
+    """A shell's background jobs ignore it, and hand that on to all that they start."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def recalled_in(printed):
     return int(re.search(r"([\d,]+) of [\d,]+ solves came from the checkpoint", printed)[1].replace(",", ""))
 
@@ -53,7 +58,7 @@ def test_a_run_killed_at_random_moments_ends_with_the_same_draws(tmp_path):
 
     delays = generator_for(1, "kills").uniform(0, 0.05 * expected.attrs["cpu_seconds"], 3)
     for stop, delay in zip((signal.SIGKILL, signal.SIGINT, signal.SIGTERM), delays, strict=True):
-        before, process = state(), start(command(SLOW), broken, env=environment)
+        before, process = state(), start(command(SLOW), broken, env=environment, preexec_fn=heed_ctrl_c)
         while state() in (before, None) and process.poll() is None:
             time.sleep(0.01)
         time.sleep(delay)
