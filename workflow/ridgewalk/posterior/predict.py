@@ -32,7 +32,6 @@ class Prediction:
     mean: np.ndarray  # the transformed formula
     sd: np.ndarray
     sensitivity: np.ndarray  # of the mean
-    sd_sensitivity: np.ndarray
 
 
 class Predictor:
@@ -79,7 +78,6 @@ class Predictor:
             mean,
             sd,
             jets[:, 1, slopes],
-            jets[:, 2, slopes],
         )
 
 

@@ -24,6 +24,8 @@ from ridgewalk.settings import SamplerOptions
 
 LEAST_SHARE = 0.1  # of the work, for the kernel that measures worse
 ATTEMPTS = 5
+LAST_RESTART = 0.5  # the share of the budget after which the mixture is no longer relearned
+USABLE_SIZE = 30  # the effective size below which weights say nothing of the mixture
 SHARE_FOR_TUNING = 0.1  # of the budget, for each kernel
 BRIEF = SamplerOptions(metric="fisher", dynamics="langevin", warmup=50, damping=3.0)
 # Tuning better local kernels pays only if an independent draw would cost more than this many brief steps.
@@ -48,7 +50,7 @@ def run_auto(
     budget: Budget, target: Target, modes: list[Mode], chains: int, generator: np.random.Generator, ess: int
 ) -> Run:
     mixture, drawn = learn(budget, target, from_modes(modes), generator)
-    usable = drawn.weights.effective_size > 30
+    usable = drawn.weights.effective_size > USABLE_SIZE
     if usable:
         starts = drawn.positions[generator.choice(len(drawn.positions), chains, p=drawn.weights.shares)]
         local = _tune(budget, target, BRIEF, initial_chains(BRIEF, starts, generator), _spread(drawn))
@@ -73,7 +75,7 @@ def run_auto(
         trace, converged = collect(budget, mixed.draw, ess, give_up if leans_on_mixture else None)
         weights = mixed.weights
         trusted = weights.light_tailed or not leans_on_mixture
-        if (converged and trusted) or budget.spent > 0.5 or not leans_on_mixture:
+        if (converged and trusted) or budget.spent > LAST_RESTART or not leans_on_mixture:
             break
         # The draws so far become warm-up.
         mixture, drawn = learn(budget, target, mixture, generator, mixed.proposals, rounds=1)
@@ -84,7 +86,7 @@ def run_auto(
 
 
 def _proves_too_thin(budget: Budget, mixed: MixedChains, promised: float) -> bool:
-    return budget.spent < 0.5 and mixed.weights.efficiency < promised / 5
+    return budget.spent < LAST_RESTART and mixed.weights.efficiency < promised / 5
 
 
 def _mix(
@@ -113,7 +115,7 @@ def _mix(
 def _global_costs(mixture: Mixture, drawn: Proposals) -> tuple[float, float]:
     """The work of one proposal, and of one independent draw."""
     proposal = drawn.work.mean() + len(mixture.weights) * (drawn.positions.shape[1] ** 2 / 8 + 5)
-    efficiency = drawn.weights.efficiency if drawn.weights.effective_size > 30 else 1e-6
+    efficiency = drawn.weights.efficiency if drawn.weights.effective_size > USABLE_SIZE else 1e-6
     # Theory gives 2 / efficiency - 1 proposals, but a sample misses the weights that a chain sticks at.
     return proposal, proposal * 1.3 / efficiency**2
 
