@@ -17,7 +17,13 @@ include: "workflow/rules/posterior.smk"
 include: "workflow/rules/diagnostics.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/demonstrations.smk"
+include: "workflow/rules/identifiability.smk"
+include: "workflow/rules/predictions.smk"
+include: "workflow/rules/design.smk"
 include: "workflow/rules/checks.smk"
+include: "workflow/rules/observed.smk"
+include: "workflow/rules/chaos.smk"
+include: "workflow/rules/abc.smk"
 
 
 rule all:

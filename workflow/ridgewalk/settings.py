@@ -54,6 +54,7 @@ class SamplerOptions(SamplingOptions):
     steps: int | None = Field(default=None, ge=1, le=1000)
     damping: float | None = Field(default=None, ge=0)
     regions: int = Field(default=8, ge=1, le=64)
+    tempering: Literal["power", "horizon"] = "power"
 
     @model_validator(mode="after")
     def _check_pair(self) -> Self:

@@ -1,7 +1,7 @@
 """Read and write the NetCDF files that rules hand on."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -39,6 +39,14 @@ def read_tree(path: Path) -> xr.DataTree:
     if tree.attrs.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
         raise RidgewalkError(f"{path} was written by a newer ridgewalk. Upgrade to read it.")
     return tree
+
+
+def read_leading_run(paths: Sequence[Path]) -> xr.DataTree:
+    """The run that answers rest on: the first that has converged or, if none has, the first."""
+    for path in paths:
+        if (run := read_tree(path)).attrs["converged"]:
+            return run
+    return read_tree(paths[0])
 
 
 def read(path: Path) -> xr.Dataset:

@@ -10,7 +10,7 @@ from snakemake.settings.types import DeploymentMethod
 from snakemake.utils import update_config
 
 from ridgewalk.errors import StudyError
-from ridgewalk.settings import BUILT_IN_SAMPLERS
+from ridgewalk.settings import BUILT_IN_SAMPLERS, DEFAULT_SAMPLER
 from ridgewalk.sources import source_digest
 from ridgewalk.study import load_config, load_study
 
@@ -119,3 +119,10 @@ def geometries(wildcards):
 
 def posteriors(wildcards):
     return expand(rules.posterior.output, study=wildcards.study, sampler=STUDIES[wildcards.study].samplers)
+
+
+def leading_posteriors(wildcards):
+    """The runs that answers may rest on: `auto`'s if the study lists it, and otherwise any."""
+    listed = STUDIES[wildcards.study].samplers
+    chosen = [DEFAULT_SAMPLER] if DEFAULT_SAMPLER in listed else listed
+    return expand(rules.posterior.output, study=wildcards.study, sampler=chosen)

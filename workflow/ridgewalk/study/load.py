@@ -158,9 +158,12 @@ def _samplers(spec: StudySpec, sampling: SamplingOptions, starts: list[str]) -> 
                 f"{suggest(name, BUILT_IN_SAMPLERS)}",
                 ("samplers", name),
             )
-        extra = sorted(own.model_fields_set - set(SamplingOptions.model_fields))
+        taken = [*SamplingOptions.model_fields, *["tempering"] * (name == "smc")]
+        extra = sorted(own.model_fields_set - set(taken))
+        if "tempering" in extra:
+            raise Fault("only smc takes this option; remove it", ("samplers", name, "tempering"))
         if extra and name in BUILT_IN_SAMPLERS and name not in NAMED_PAIRS:
-            remedy = f"remove it, as {name} takes only {', '.join(SamplingOptions.model_fields)}"
+            remedy = f"remove it, as {name} takes only {', '.join(taken)}"
             raise Fault(f"{name} tunes itself; {remedy}", ("samplers", name, extra[0]))
         if (other := spellings.setdefault(name.casefold(), name)) != name:
             raise Fault(

@@ -1,0 +1,1 @@
+"""Approximate Bayesian computation. The default run leaves it out."""

@@ -1,0 +1,1 @@
+"""Bifurcation and chaos. The default run leaves them out."""

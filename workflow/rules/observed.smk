@@ -1,0 +1,1 @@
+"""The observed information, and its proxy. The default run leaves them out."""

@@ -1,0 +1,1 @@
+"""Whether the model fits, and what it predicts."""
