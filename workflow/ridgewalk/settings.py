@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-type MetricName = Literal["identity", "covariance", "regional", "fisher", "learned"]
+type MetricName = Literal["identity", "covariance", "regional", "fisher", "learned", "observed", "proxy"]
 type DynamicsName = Literal["walk", "langevin", "manifold_langevin", "hamiltonian", "lagrangian"]
 
 NAMED_PAIRS: dict[str, tuple[MetricName, DynamicsName]] = {
@@ -58,7 +58,8 @@ class SamplerOptions(SamplingOptions):
 
     @model_validator(mode="after")
     def _check_pair(self) -> Self:
-        if self.metric in ("regional", "learned") and self.dynamics not in (None, "walk", "langevin"):
+        has_no_derivative = self.metric in ("regional", "learned", "observed")
+        if has_no_derivative and self.dynamics not in (None, "walk", "langevin"):
             raise ValueError(
                 f"{self.dynamics} needs the metric's derivative, which the {self.metric} metric does not "
                 "have; pair it with walk or langevin"
