@@ -3,7 +3,9 @@
 import numpy as np
 from scipy import special, stats
 
-from ridgewalk.samplers.state import make_atlas, make_space, order_needed
+from ridgewalk.samplers.chains import space_for
+from ridgewalk.samplers.metrics.proxy import Proxy
+from ridgewalk.samplers.state import make_atlas, order_needed
 from ridgewalk.samplers.warmup import initial_chains
 from ridgewalk.settings import SamplerOptions
 
@@ -41,6 +43,11 @@ def log_posterior(positions):
     a, logit, log_sigma = np.moveaxis(positions, -1, 0)
     prior = stats.norm.logpdf(a) + stats.logistic.logpdf(logit) + stats.norm.logpdf(log_sigma, 0, 0.6)
     return prior + log_likelihood(positions)
+
+
+def scores(positions):
+    slopes = [log_posterior(positions + h) - log_posterior(positions - h) for h in 1e-6 * np.eye(3)]
+    return np.stack(slopes, axis=-1) / 2e-6
 
 
 def log_jacobian(positions):
@@ -86,11 +93,14 @@ def chains_of(pair, positions, generator, **options):
     options = SamplerOptions(metric=pair[0], dynamics=pair[1], damping=DAMPING, **options)
     covariance = make_atlas(np.ones(1), ATLAS.centres[1:2], ATLAS.factors[1:2] @ ATLAS.factors[1].T)
     atlas = {"regional": ATLAS, "learned": ATLAS, "covariance": covariance}.get(pair[0])
+    if pair[0] == "proxy":
+        draws = exact_draws(np.random.default_rng(2), 200)
+        atlas = Proxy(np.eye(3)).updated(draws, scores(draws)).atlas
     return initial_chains(options, positions, generator, atlas)
 
 
 def kernel_of(target, pair, **options):
     """A sampler, and the space that it works in."""
-    sampler = chains_of(pair, np.zeros((1, 3)), np.random.default_rng(0), **options).sampler
+    sampler = chains_of(pair, np.zeros((1, target.size)), np.random.default_rng(0), **options).sampler
     order = order_needed(sampler)
-    return sampler, make_space(target.of_order(order).evaluator(), order)
+    return sampler, space_for(sampler, target.of_order(order).evaluator(), order)

@@ -17,6 +17,7 @@ from ridgewalk.workers import Workers
 COUNT = 40_000
 LIMIT = 4.5  # standard errors: each sound case passes its 25 scores with probability over 0.9998
 OTHER_PAIRS = [("learned", "langevin"), ("covariance", "hamiltonian"), ("covariance", "lagrangian")]
+OTHER_PAIRS += [(metric, dynamics) for metric in ("observed", "proxy") for dynamics in ("walk", "langevin")]
 
 
 def step_size(pair):

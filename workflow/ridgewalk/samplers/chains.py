@@ -9,7 +9,8 @@ import numpy as np
 from ridgewalk.errors import SolveError
 from ridgewalk.posterior.evaluator import Evaluator
 from ridgewalk.posterior.posterior import Posterior
-from ridgewalk.samplers.state import Sampler, make_space
+from ridgewalk.samplers.metrics import observed
+from ridgewalk.samplers.state import OBSERVED, Sampler, Space, make_space
 from ridgewalk.samplers.step import SUM_OF_LOG_STEPS, Block, empty_block, run_block, stand_at
 from ridgewalk.workers import Workers
 
@@ -101,6 +102,10 @@ def advance(
     return Advance(moved, trace, stacked.jumps.mean(axis=0) / total, workers.work - work)
 
 
+def space_for(sampler: Sampler, evaluator: Evaluator, order: int) -> Space:
+    return observed.space_of(evaluator) if sampler.metric == OBSERVED else make_space(evaluator, order)
+
+
 type _State = tuple[Block, np.random.Generator, int]
 
 
@@ -110,7 +115,7 @@ def _run(
     block, generator, done = state
     if done == thinning * len(block.draws):
         return state
-    space = make_space(evaluator, order)
+    space = space_for(sampler, evaluator, order)
     if not stand_at(sampler, space, block.position):
         raise SolveError("a chain cannot start: the model or its derivatives fail at the starting point.")
     return (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ridgewalk.compile.kernel import kernel
+from ridgewalk.compile.kernel import call_kernel, kernel
 from ridgewalk.posterior.evaluator import LIKELIHOOD, PRIOR, Evaluator, evaluate, read_gradient
 from ridgewalk.samplers.metrics import fisher, tabulated
 from ridgewalk.samplers.state import (
@@ -10,6 +10,7 @@ from ridgewalk.samplers.state import (
     LOG_DENSITY,
     LOG_DETERMINANT,
     LOG_LIKELIHOOD,
+    TABULATED,
     Outcome,
     Point,
     Sampler,
@@ -32,8 +33,13 @@ def locate(sampler: Sampler, evaluator: Evaluator, point: Point, order: int) -> 
         read_gradient(sums, sampler.tempering, 1.0, point.gradient)
     if sampler.metric == FISHER:
         fisher.measure(sampler, evaluator, point, order)
-    else:
+    elif sampler.metric == TABULATED:
         tabulated.measure(sampler.atlas, point)
+    elif point.measure:
+        tempering, damping = float(sampler.tempering), float(sampler.damping)
+        call_kernel(point.measure, (sums, evaluator.counts, tempering, damping, point))
+    else:
+        return Outcome.FAILED_SOLVE
     return Outcome.ACCEPTED if np.isfinite(point.scalars[LOG_DETERMINANT]) else Outcome.FAILED_SOLVE
 
 

@@ -1,9 +1,12 @@
 """Run a metric with a dynamics: warm up, then draw."""
 
+import logging
+
 import numpy as np
 
 from ridgewalk.geometry.climb import Mode
 from ridgewalk.geometry.kinks import kinked_states
+from ridgewalk.geometry.observed import has_observed_information
 from ridgewalk.geometry.search import start_near
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.budget import Budget
@@ -12,7 +15,7 @@ from ridgewalk.samplers.collect import collect
 from ridgewalk.samplers.learned.learn import from_modes, learn
 from ridgewalk.samplers.result import Run
 from ridgewalk.samplers.starts import scatter
-from ridgewalk.samplers.state import order_needed
+from ridgewalk.samplers.state import OBSERVED, order_needed
 from ridgewalk.samplers.warmup import WarmUp, initial_chains
 from ridgewalk.settings import SamplerOptions
 
@@ -38,11 +41,23 @@ def start_chains(
     ):
         # The leapfrog keeps volume only with the exact dG. The Lagrangian's Jacobian holds for any.
         options = options.model_copy(update={"dynamics": "lagrangian"})
+    if options.metric == "observed" and not has_observed_information(target.problem.model):
+        logging.getLogger("ridgewalk").warning(
+            "%s: Laplace noise has no observed information, so the Fisher metric runs in its place.",
+            target.problem.name,
+        )
+        options = options.model_copy(update={"metric": "fisher"})
     return initial_chains(options, positions, generator, atlas)
 
 
 def run_chains(budget: Budget, target: Target, options: SamplerOptions, chains: Chains, ess: int) -> Run:
-    chains = WarmUp(budget, target, options, chains).run()
+    run = run_frozen(budget, target, WarmUp(budget, target, options, chains).run(), ess)
+    if options.metric == "observed":
+        run.findings["observed"] = int(chains.sampler.metric == OBSERVED)
+    return run
+
+
+def run_frozen(budget: Budget, target: Target, chains: Chains, ess: int) -> Run:
     posterior = target.of_order(order_needed(chains.sampler))
 
     def draw(count: int, thinning: int) -> Trace:

@@ -10,7 +10,7 @@ from ridgewalk.linalg import copy
 from ridgewalk.posterior.evaluator import Evaluator
 
 WALK, LANGEVIN, MANIFOLD_LANGEVIN, HAMILTONIAN, LAGRANGIAN = range(5)
-TABULATED, FISHER = range(2)
+TABULATED, FISHER, OBSERVED = range(3)
 LOG_DENSITY, LOG_LIKELIHOOD, LOG_DETERMINANT = range(3)
 
 
@@ -39,7 +39,7 @@ class Sampler(NamedTuple):
     dynamics: int
     metric: int
     atlas: Atlas
-    damping: float = 1.0  # the weight of the prior's term in the Fisher metric
+    damping: float = 1.0  # the weight of the prior's term in the Fisher or the observed metric
     steps: int = 1  # of a Hamiltonian or Lagrangian path
     vary_step: bool = True
     vary_path: bool = True
@@ -53,6 +53,8 @@ class Point(NamedTuple):
     gradient: np.ndarray
     factor: np.ndarray  # L in the lower triangle, where L L' is the metric
     derivative: np.ndarray  # of the metric; empty where it is constant or the dynamics ignore it
+    room: np.ndarray  # a spare matrix for the metric
+    measure: int = 0  # the address of the observed metric's kernel, in that metric's space
 
 
 class Space(NamedTuple):
@@ -77,7 +79,8 @@ def make_space(evaluator: Evaluator, order: int) -> Space:
 
     def point() -> Point:
         derivative = np.zeros((size if order == 2 else 0, size, size))
-        return Point(np.zeros(size), np.zeros(3), np.zeros(size), np.zeros((size, size)), derivative)
+        factor, room = np.zeros((2, size, size))
+        return Point(np.zeros(size), np.zeros(3), np.zeros(size), factor, derivative, room)
 
     return Space(evaluator, point(), point(), point(), np.zeros((12, size)), np.zeros((size, size)))
 
@@ -87,7 +90,7 @@ def order_needed(sampler: Sampler) -> int:
     """The order of the sensitivities that each of the sampler's solves must carry."""
     if sampler.metric == TABULATED:
         return 0 if sampler.dynamics == WALK else 1
-    return 1 if sampler.dynamics <= LANGEVIN else 2
+    return 1 if sampler.metric == FISHER and sampler.dynamics <= LANGEVIN else 2
 
 
 @kernel

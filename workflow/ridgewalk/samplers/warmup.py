@@ -18,6 +18,7 @@ from ridgewalk.samplers.ladder import (
     trial_iterations,
 )
 from ridgewalk.samplers.metrics import covariance, regional, tabulated
+from ridgewalk.samplers.metrics.proxy import Proxy
 from ridgewalk.samplers.state import Atlas, Sampler
 from ridgewalk.settings import SamplerOptions
 
@@ -29,6 +30,7 @@ DYNAMICS = {
     "lagrangian": state.LAGRANGIAN,
 }
 ACCEPTANCE = (0.25, 0.45, 0.45, 0.7, 0.7)  # for each of them
+COMPUTED_METRICS = {"fisher": state.FISHER, "observed": state.OBSERVED}  # at each point
 FIRST_DAMPING, FIRST_STEPS = 8.0**1.5, 8
 LEAST_WINDOW, FIRST_WINDOW, MOST_DRAWS = 10, 25, 2000
 SHARE_OF_BUDGET = 0.3
@@ -38,19 +40,17 @@ ANNEALING_STAGES = 30
 def initial_chains(
     options: SamplerOptions, positions: np.ndarray, generator: np.random.Generator, atlas: Atlas | None = None
 ) -> Chains:
-    size = positions.shape[1]
+    size, computed = positions.shape[1], options.metric in COMPUTED_METRICS
     sampler = Sampler(
         dynamics=DYNAMICS[str(options.dynamics)],
-        metric=state.FISHER if options.metric == "fisher" else state.TABULATED,
+        metric=COMPUTED_METRICS.get(str(options.metric), state.TABULATED),
         atlas=atlas or tabulated.identity(size),
-        damping=FIRST_DAMPING
-        if options.damping is None and options.metric == "fisher"
-        else 1 + (options.damping or 0.0),
+        damping=FIRST_DAMPING if options.damping is None and computed else 1 + (options.damping or 0.0),
         steps=options.steps or FIRST_STEPS,
         vary_step=options.step_size is None,
         vary_path=options.steps is None,
     )
-    step_size = options.step_size or (0.5 if options.metric == "fisher" or atlas else 0.05)
+    step_size = options.step_size or (0.5 if computed or atlas else 0.05)
     return Chains(sampler, step_size, positions, tuple(generator.spawn(len(positions))))
 
 
@@ -68,6 +68,7 @@ class WarmUp:
         self.budget, self.options, self.chains = budget, options, chains
         self.posterior = target.of_order(state.order_needed(chains.sampler))
         self.windows: list[Advance] = []
+        self._target, self._proxy = target, Proxy(chains.sampler.atlas.factors[0])
         self._tunes_path = chains.sampler.dynamics >= state.HAMILTONIAN and options.steps is None
         self._acceptance = 0.0 if options.step_size else ACCEPTANCE[chains.sampler.dynamics]
         self._limit = budget.spent + share * (1 - budget.spent)
@@ -86,7 +87,7 @@ class WarmUp:
                 self._tunes_path and (options.metric, options.dynamics) != ("fisher", "hamiltonian"),
             ),
             (change_steps, self._tunes_path),
-            (change_damping, options.metric == "fisher" and options.damping is None),
+            (change_damping, options.metric in COMPUTED_METRICS and options.damping is None),
         )
         rungs: list[Rung] = [rung for rung, wanted in tuned if wanted]
         draws = self.windows[-1].trace.pooled
@@ -122,8 +123,8 @@ class WarmUp:
     def _explore(self) -> None:
         """Double the window until one holds enough independent draws to estimate what the metric needs."""
         options, iterations, total = self.options, FIRST_WINDOW, 0
-        learns = options.metric in ("covariance", "regional")
-        enough = 100 + 10 * self.posterior.size if learns else 30
+        learns = options.metric in ("covariance", "regional", "proxy")
+        enough = 100 + 10 * self.posterior.size * (options.metric != "proxy") if learns else 30
         while True:
             if options.warmup and total + 3 * iterations > options.warmup:
                 iterations = max(options.warmup - total, LEAST_WINDOW)
@@ -145,18 +146,24 @@ class WarmUp:
             iterations *= 2
 
     def _estimate_metric(self, trace: Trace) -> None:
-        draws, old = trace.pooled, self.chains.sampler.atlas
-        old_metric = np.einsum("k,kab,kcb->ac", np.exp(old.log_weights), old.factors, old.factors)
-        fallback = self.chains.step_size**2 * covariance.invert_definite(old_metric)
-        regions = self.options.regions if self.options.metric == "regional" else 1
-        atlas = (
-            regional.estimate(draws, fallback, regions)
-            if regions > 1
-            else covariance.estimate(draws, fallback)
-        )
+        draws = trace.pooled
+        if self.options.metric == "proxy":
+            self._proxy = self._proxy.learn(self.budget.workers, self._target.of_order(1), draws)
+            atlas = self._proxy.atlas
+        else:
+            atlas = self._covariances(draws)
         self.chains = _retuned(self.chains, atlas=atlas)
         if len(self.windows) == 1 and not self.options.step_size:  # the first step size had other units
             self.chains = replace(self.chains, step_size=1 / np.sqrt(draws.shape[1]))
+
+    def _covariances(self, draws: np.ndarray) -> Atlas:
+        old = self.chains.sampler.atlas
+        old_metric = np.einsum("k,kab,kcb->ac", np.exp(old.log_weights), old.factors, old.factors)
+        fallback = self.chains.step_size**2 * covariance.invert_definite(old_metric)
+        regions = self.options.regions if self.options.metric == "regional" else 1
+        if regions > 1:
+            return regional.estimate(draws, fallback, regions)
+        return covariance.estimate(draws, fallback)
 
     def _lengthen_path(self, window: Advance) -> None:
         """Reach a rough path length early, as a path of one step would make the windows very long."""

@@ -1,0 +1,26 @@
+"""The observed metric: the posterior's own curvature at the point, made positive by SoftAbs.
+
+The damping is SoftAbs's floor, so directions that the data determine are left alone, as in the Fisher metric.
+"""
+
+import numpy as np
+
+from ridgewalk.compile.kernel import address_of, kernel
+from ridgewalk.geometry.observed import read_soft_information
+from ridgewalk.linalg import cholesky
+from ridgewalk.posterior.evaluator import Evaluator
+from ridgewalk.samplers.state import LOG_DETERMINANT, Point, Space, make_space
+
+
+def space_of(evaluator: Evaluator) -> Space:
+    """Its points hold `measure` by address, so only the runs that use this metric compile it."""
+    space = make_space(evaluator, 1)  # the second-order sensitivities give no derivative of this metric
+    address = address_of(measure, evaluator.sums, evaluator.counts, 1.0, 1.0, space.current)
+    current, proposal = (point._replace(measure=address) for point in (space.current, space.proposal))
+    return space._replace(current=current, proposal=proposal)
+
+
+@kernel
+def measure(sums: np.ndarray, counts: np.ndarray, tempering: float, damping: float, point: Point) -> None:
+    read_soft_information(sums, counts, tempering, damping, point.room, point.factor)
+    point.scalars[LOG_DETERMINANT] = cholesky(point.factor)
