@@ -27,7 +27,13 @@ def outline(study: Study) -> str:
             for each in experiment.conditions
             if each.name or each.doses
         ),
+        "Conditions without data, to be predicted": (
+            each.name for each in study.outlook.problem.experiment.conditions[len(experiment.conditions) :]
+        ),
         "Observables": (_observable(each, counts.get(i, 0)) for i, each in enumerate(model.observables)),
+        "Further observables on offer": (
+            _observable(each, 0) for each in study.outlook.problem.model.observables[len(model.observables) :]
+        ),
         "Data": [
             f"{len(rows)} measurements, {origin}, at times {rows['time'].min():g} to {rows['time'].max():g}"
         ],

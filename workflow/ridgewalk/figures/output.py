@@ -1,5 +1,6 @@
 """The model's output at one point: against the data, and its hidden states."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,23 @@ MANY_MARKERS = 500
 ROWS_A_PANEL = 6
 FITTED = "model at a measurement"
 BAND = "95% of the noise"
+SHADES = (0.2, 0.35)  # of the outer band and the inner
+
+# The two ends of each named band, outermost first, about one observable's `prediction` or `fitted`.
+type Bands = Callable[[xr.Dataset, str], dict[str, np.ndarray]]
 
 
 def fit(data: xr.Dataset, geometry: xr.Dataset) -> Figure:
+    return against_data(data, geometry, _noise_band, heading(geometry, "data and model"))
+
+
+def _noise_band(own: xr.Dataset, centre: str) -> dict[str, np.ndarray]:
+    return {BAND: noise_interval(own[centre], own["fitted_sd" if centre == "fitted" else "noise_sd"])}
+
+
+def against_data(
+    data: xr.Dataset, geometry: xr.Dataset, bands: Bands, title: str, warning: str = ""
+) -> Figure:
     """A panel for each observable in each condition. Lone times and steady states share panels."""
     places, label = abscissa(data, geometry)
     conditions, curves = conditions_of(data), curves_by_condition(geometry)
@@ -36,54 +51,51 @@ def fit(data: xr.Dataset, geometry: xr.Dataset) -> Figure:
         for first in range(0, len(lone), ROWS_A_PANEL):
             plans.append((name, None, own & np.isin(conditions, lone[first : first + ROWS_A_PANEL])))
 
-    figure, axes = panels(
-        len(plans), heading(geometry, "data and model"), shape=0.66 if len(curves) == 1 else 0.85
-    )
+    figure, axes = panels(len(plans), title, warning=warning, shape=0.66 if len(curves) == 1 else 0.85)
     entries: dict[str, Artist] = {}
     for panel, (name, chosen, rows) in zip(axes, plans, strict=False):
         measured, model = data.isel(measurement=rows), geometry.sel(observable=name).isel(measurement=rows)
         if chosen is None:
-            entries |= _lone_times(panel, measured, model, name)
+            entries |= _lone_times(panel, measured, model, bands, name)
             continue
         model = model.isel(time=curves[chosen])
-        entries |= _series(panel, places[rows], measured, model, follows_time(data, geometry))
+        entries |= _series(panel, places[rows], measured, model, bands, follows_time(data, geometry))
         panel.set(xlabel=label, ylabel=folded(name), title=folded(chosen, 26))
     legend(figure, entries)
     return figure
 
 
 def _series(
-    panel: Axes, x: np.ndarray, data: xr.Dataset, own: xr.Dataset, in_time: bool
+    panel: Axes, x: np.ndarray, data: xr.Dataset, own: xr.Dataset, bands: Bands, in_time: bool
 ) -> dict[str, Artist]:
     values, crowded = data["value"].to_numpy(), len(x) > MANY_MARKERS
     entries = _markers(panel, x, values, data)
     # A formula or an sd that reads a column of the data is known at the measurements alone.
-    band = noise_interval(own["prediction"], own["noise_sd"])
     if in_time and np.isfinite(own["prediction"]).any():
         (entries["model"],) = panel.plot(
             own["time"], own["prediction"], color=BLUE, zorder=4 if crowded else 2
         )
     else:
         (entries[FITTED],) = panel.plot(x, own["fitted"], "_", color=BLUE, markersize=5, rasterized=crowded)
-    if in_time and np.isfinite(band).any():
-        entries[BAND] = panel.fill_between(own["time"], *band, color=BLUE, alpha=0.2, linewidth=0)
-    else:
-        bars = noise_interval(own["fitted"], own["fitted_sd"])
-        entries[BAND] = panel.vlines(x, *bars, color=BLUE, alpha=0.2, linewidth=2, rasterized=crowded)
+    for (label, band), shade in zip(bands(own, "prediction").items(), SHADES, strict=False):
+        if in_time and np.isfinite(band).any():
+            entries[label] = panel.fill_between(own["time"], *band, color=BLUE, alpha=shade, linewidth=0)
+        else:
+            bars = bands(own, "fitted")[label]
+            entries[label] = panel.vlines(x, *bars, color=BLUE, alpha=shade, linewidth=2, rasterized=crowded)
     _frame(panel, values, own)
     return entries
 
 
-def _lone_times(panel: Axes, data: xr.Dataset, own: xr.Dataset, name: str) -> dict[str, Artist]:
+def _lone_times(panel: Axes, data: xr.Dataset, own: xr.Dataset, bands: Bands, name: str) -> dict[str, Artist]:
     """Each row is labelled inside the panel, so that long names take no room from it."""
     pairs = list(zip(conditions_of(data), data["time"].to_numpy(), strict=True))
     rows = list(dict.fromkeys(pairs))
     y = -np.array([rows.index(pair) for pair in pairs])
     entries = _markers(panel, data["value"].to_numpy(), y, data)
     (entries[FITTED],) = panel.plot(own["fitted"], y, "|", color=BLUE, markersize=5)
-    entries[BAND] = panel.hlines(
-        y, *noise_interval(own["fitted"], own["fitted_sd"]), color=BLUE, alpha=0.2, linewidth=2
-    )
+    for (label, bars), shade in zip(bands(own, "fitted").items(), SHADES, strict=False):
+        entries[label] = panel.hlines(y, *bars, color=BLUE, alpha=shade, linewidth=2)
     for row, (condition, time) in enumerate(rows):
         when = "steady state" if np.isinf(time) else f"time {number(time)}"
         shown = condition if len(condition) <= 24 else f"{condition[:10]}…{condition[-13:]}"

@@ -18,10 +18,10 @@ FEWEST_POINTS = 60  # for each of many conditions
 def curves_at(problem: Problem, options: SolverOptions, natural: np.ndarray) -> xr.Dataset:
     """With conditions, `time` runs through each in turn, and `curve_condition` says which."""
     model, experiment = problem.model, problem.experiment
-    grids = [_grid(problem, natural, index) for index in range(len(experiment.conditions))]
+    grids = [curve_times(problem, natural, index) for index in range(len(experiment.conditions))]
     times, count = np.concatenate(grids), len(model.observables)
     owners = np.repeat(np.arange(len(grids)), [len(grid) for grid in grids])
-    rows = _curve_rows(problem, times, owners)
+    rows = curve_rows(problem, times, owners)
     curve = Predictor(problem, options, rows).at(natural)
     fit = Predictor(problem, options, experiment.measurements).at(natural)
 
@@ -62,7 +62,7 @@ def curves_at(problem: Problem, options: SolverOptions, natural: np.ndarray) -> 
     return xr.Dataset(variables, coordinates)
 
 
-def _grid(problem: Problem, natural: np.ndarray, index: int) -> np.ndarray:
+def curve_times(problem: Problem, natural: np.ndarray, index: int) -> np.ndarray:
     experiment = problem.experiment
     rows, condition, count = experiment.measurements, experiment.conditions[index], len(experiment.conditions)
     measured = np.unique(rows["time"][(column_of(rows, "condition") == index) & np.isfinite(rows["time"])])
@@ -82,7 +82,7 @@ def _grid(problem: Problem, natural: np.ndarray, index: int) -> np.ndarray:
     return times[(times >= start) & (times <= end)]
 
 
-def _curve_rows(problem: Problem, times: np.ndarray, owners: np.ndarray) -> pd.DataFrame:
+def curve_rows(problem: Problem, times: np.ndarray, owners: np.ndarray) -> pd.DataFrame:
     """An observable that reads a column of the data has a curve only in conditions where that is fixed."""
     measured, columns = problem.experiment.measurements, [str(c) for c in problem.model.covariates]
     grid = pd.DataFrame({"place": np.arange(len(times)), "time": times, "condition": owners})

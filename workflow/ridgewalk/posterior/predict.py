@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,12 @@ from ridgewalk.compile.machine import MachineCode
 from ridgewalk.errors import SolveError
 from ridgewalk.posterior.blocks import bindings_of, records_of, times_of
 from ridgewalk.posterior.evaluator import bind
+from ridgewalk.posterior.target import BATCH_WIDTH
 from ridgewalk.posterior.terms import MEASURED, Record, observation_program
 from ridgewalk.problem import Model, Problem, column_of
 from ridgewalk.settings import SolverOptions
 from ridgewalk.solve.build import Simulation, explain_failure
+from ridgewalk.solve.control import STEPS_LEFT
 from ridgewalk.solve.solver import begin, forget, solve
 
 
@@ -34,16 +37,23 @@ class Prediction:
     sensitivity: np.ndarray  # of the mean
 
 
-class Predictor:
-    def __init__(self, problem: Problem, options: SolverOptions, rows: pd.DataFrame) -> None:
+class Outputs(NamedTuple):
+    """Of one condition, with a last axis over the points. Where a solve fails they are NaN."""
+
+    states: np.ndarray  # on axes time, state
+    formula: np.ndarray  # this and the rest have an entry for each of the condition's rows
+    mean: np.ndarray
+    sd: np.ndarray
+
+
+class _CompiledRows:
+    def __init__(self, problem: Problem, rows: pd.DataFrame, layout: Layout) -> None:
         """`rows` are like the measurements, without `value` and `group`."""
         if len(problem.experiment.conditions) > 1 and "condition" not in rows:
             raise ValueError("each row needs a condition")
-        self._name, self._model = problem.name, problem.model
-        self._layout = Layout(len(problem.model.parameters), order=1)
+        self._name, self._model, self._layout = problem.name, problem.model, layout
         self._times, places = times_of(rows)
         self._simulation = Simulation(problem, self._layout, self._times)
-        self._solver = self._simulation.solver(options)
         self._code = _compile_observables(problem.model, self._layout)
         self._records = records_of(problem, rows, np.zeros((len(rows), len(MEASURED))))
         self._bindings, binding = bindings_of(problem, rows)
@@ -51,6 +61,44 @@ class Predictor:
         functions = np.array(addresses, dtype=np.int64)[rows["observable"].to_numpy()]
         table = np.column_stack([np.arange(len(rows)), functions, places, binding])
         self._tables = [table[column_of(rows, "condition") == condition] for condition in self._times]
+
+
+class BatchPredictor(_CompiledRows):
+    """Values alone, at many points. Threads may share one."""
+
+    def __init__(self, problem: Problem, options: SolverOptions, rows: pd.DataFrame) -> None:
+        super().__init__(problem, rows, Layout(len(problem.model.parameters), 0, BATCH_WIDTH))
+        self._options = options
+        # For each condition that has any, the places of its rows.
+        self.rows = {
+            condition: table[:, 0] for condition, table in zip(self._times, self._tables, strict=True)
+        }
+
+    def at(self, naturals: np.ndarray, condition: int, with_states: bool = False) -> Outputs:
+        """`naturals` has a row for each point."""
+        index, (count, size) = list(self._times).index(condition), naturals.shape
+        solver, pool = self._simulation.solver(self._options), self._simulation.pool.array(self._layout)
+        table, records = self._tables[index].copy(), self._records[self.rows[condition]]
+        table[:, 0] = np.arange(len(table))
+        times, jets = len(self._times[condition]) * with_states, self._layout.zeros(len(table), 3)
+        states, observed = np.empty((times, len(self._model.states), count)), np.empty((3, len(table), count))
+        for first in range(0, count, BATCH_WIDTH):
+            batch = np.arange(first, first + BATCH_WIDTH)
+            pool[:size] = naturals[np.minimum(batch, count - 1)].T
+            begin(solver, pool, np.zeros(BATCH_WIDTH), 0)
+            solve(solver, pool, index, 0)
+            _observe(table, solver.trajectory, pool, solver.first_derived, self._bindings, records, jets)
+            spoilt = np.where(solver.controls[STEPS_LEFT] < 0, np.nan, 0)
+            place, lanes = slice(first, first + BATCH_WIDTH), slice(count - first)
+            states[..., place] = (solver.trajectory[:times] + spoilt)[..., lanes]
+            observed[..., place] = (jets.swapaxes(0, 1) + spoilt)[..., lanes]
+        return Outputs(states, *observed)
+
+
+class Predictor(_CompiledRows):
+    def __init__(self, problem: Problem, options: SolverOptions, rows: pd.DataFrame) -> None:
+        super().__init__(problem, rows, Layout(len(problem.model.parameters), order=1))
+        self._solver = self._simulation.solver(options)
 
     def at(self, natural: np.ndarray) -> Prediction:
         size, solver = len(natural), self._solver

@@ -67,7 +67,7 @@ class Overrides:
         self.spec, self._inputs = spec, inputs
         self._estimated = set().union(*(value.free_symbols for value in own.values()))
         self._values: dict[Symbol, tuple[Basic, Mapping[str, Basic]]] = {}  # the default, and by condition
-        self._changes: dict[str, dict[Symbol, Basic]] = {name: {} for name in (OWN, *spec.conditions)}
+        self._changes: dict[str, dict[Symbol, Basic]] = {name: {} for name in inputs}
         self._initial: dict[str, tuple[Basic, Basic]] = {}
         self._replaced: set[tuple[str, str]] = set()
         self.scope: dict[str, Basic] = {}  # what the names of parameters and inputs stand for
@@ -116,7 +116,7 @@ class Overrides:
         return Symbol(name)
 
     def _override_state(self, name: str, values: Mapping[str, Basic]) -> None:
-        resting = {resting_condition(self.spec, other) for other in self.spec.conditions}
+        resting = {resting_condition(self.spec, other) for other in self._inputs if other != OWN}
         for condition, value in values.items():
             if resting_condition(self.spec, condition) is None or condition in resting:
                 self._check(

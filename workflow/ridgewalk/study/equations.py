@@ -1,7 +1,8 @@
 """The names of a study, and the Model that its expressions make."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from lark import Tree
@@ -13,7 +14,7 @@ from ridgewalk.study.algebra import FUNCTIONS, MODEL_TOO_LARGE, Builder, number
 from ridgewalk.study.conditions import Inputs, Overrides, check_names
 from ridgewalk.study.expressions import names_in, parse
 from ridgewalk.study.faults import Fault, Place, at, quote, suggest
-from ridgewalk.study.schema import StudySpec
+from ridgewalk.study.schema import ObservableSpec, StudySpec
 from ridgewalk.study.symbolic import is_condition
 
 FIXED_COLUMNS = ("time", "observable", "value", "group", *OPTIONAL_COLUMNS)
@@ -22,6 +23,16 @@ DIMENSIONS = ("chain", "draw")
 
 def covariate_symbol(name: str) -> Symbol:
     return Symbol(f"{name}.column" if name in FIXED_COLUMNS else name)
+
+
+def build_observable(name: str, spec: ObservableSpec, build: Callable[[str], Basic]) -> Observable:
+    """`build` gives the expression under one of its keys."""
+    formula = build("formula")
+    if spec.noise == "poisson":
+        spread = sqrt(Piecewise((formula, formula > 0), (0, True)))
+    else:
+        spread = build("sd" if spec.noise == "normal" else "scale")
+    return Observable(name, formula, spec.transform, spread, spec.noise, spec.df or math.inf)
 
 
 class Equations:
@@ -77,6 +88,7 @@ class Equations:
         return Fault(f"unknown name {quote(name)}; {remedy}", place)
 
     def model(self, inputs: Inputs) -> tuple[Model, Overrides]:
+        """For the conditions that `inputs` holds. The others leave no trace in it."""
         spec = self.spec
         fixed = {} if "pi" in _declared(spec) else {"pi": number(math.pi)}
         fixed |= {name: number(p.value) for name, p in spec.parameters.items() if p.value is not None}
@@ -84,7 +96,7 @@ class Equations:
         varying = {name: Symbol(name) for name in (*spec.states, *spec.inputs)} | {"time": TIME}
         covariates = {name: covariate_symbol(name) for name in sorted(self.covariates)}
 
-        places = [place for place in self.trees if place[0] == "conditions"]
+        places = [place for place in self.trees if place[0] == "conditions" and place[1] in inputs]
         used = {
             name: self.definitions[name] for p in places for name in self.uses[p] if name in self.definitions
         }
@@ -95,7 +107,7 @@ class Equations:
         overrides = Overrides(spec, fixed, given, inputs)
 
         scope = fixed | varying | covariates | overrides.scope
-        builder = self._builder = self._resolve(scope, self.definitions, self.definitions)
+        builder = self.builder = self._resolve(scope, self.definitions, self.definitions)
         self._constants = {*overrides.settings, *(parameter.symbol for parameter in self.parameters)}
         starts: dict[str, Place] = {name: ("states", name, "initial") for name in spec.states}
         at_start = fixed | overrides.scope | overrides.at_start | {"time": number(0)}
@@ -120,14 +132,10 @@ class Equations:
             )
             for name in spec.states
         )
-        observables = []
-        for name, o in spec.observables.items():
-            formula = build("observables", name, "formula")
-            if o.noise == "poisson":
-                spread = sqrt(Piecewise((formula, formula > 0), (0, True)))
-            else:
-                spread = build("observables", name, "sd" if o.noise == "normal" else "scale")
-            observables.append(Observable(name, formula, o.transform, spread, o.noise, o.df or math.inf))
+        observables = [
+            build_observable(name, own, partial(build, "observables", name))
+            for name, own in spec.observables.items()
+        ]
         events = tuple(
             self._event(
                 name,
@@ -157,7 +165,7 @@ class Equations:
         for name in names_in(tree):
             if name not in self.declared:
                 raise self.unknown(name, ())
-        value = self._builder.value(tree)
+        value = self.builder.value(tree)
         for symbol in sorted(value.free_symbols - self._constants, key=str):
             raise Fault(f"{quote(text)} depends on {quote(symbol)}, but may depend on parameters only")
         return value
@@ -170,7 +178,7 @@ class Equations:
                 )
                 raise Fault(f"an event sets states only; {remedy}", ("events", name, "set", target))
         with at("events", name, "when"):
-            trigger = self._builder.build(self.trees["events", name, "when"])
+            trigger = self.builder.build(self.trees["events", name, "when"])
             if not is_condition(trigger):
                 raise Fault("give a condition, such as `time >= 5` or `x > K`")
         change = tuple(zip(map(Symbol, self.spec.events[name].set), values, strict=True))

@@ -10,7 +10,7 @@ from ridgewalk.study import limits
 from ridgewalk.study.conditions import OWN, Inputs, measured_conditions
 from ridgewalk.study.equations import Equations, covariate_symbol
 from ridgewalk.study.faults import Fault, at, quote
-from ridgewalk.study.schema import Grid, InputSpec, SimulateSpec, StudySpec
+from ridgewalk.study.schema import InputSpec, SimulateSpec, StudySpec, times_in
 from ridgewalk.study.sheets import read_sheet
 from ridgewalk.study.tables import LONG, Table, match
 
@@ -63,6 +63,12 @@ def read_tables(equations: Equations, folder: Path) -> tuple[pd.DataFrame, list[
         parts = [part.assign(condition=index) for index, part in enumerate(parts)]
     ordered = {condition: tuple(own[name] for name in spec.inputs) for condition, own in inputs.items()}
     return _with_limits(pd.concat(parts, ignore_index=True)), names, ordered
+
+
+def reach_of(equations: Equations, condition: str, inputs: Inputs) -> float:
+    """The time at which the first of the tables that a condition reads comes to its end."""
+    read = [each for each in inputs[condition] if _reads_table(equations, condition, each.name)]
+    return min((float(each.times[-1]) for each in read), default=np.inf)
 
 
 def _place(user: User) -> tuple[str, ...]:
@@ -122,8 +128,7 @@ def _check_count(count: int, key: str) -> None:
 
 
 def _to_simulate(simulate: SimulateSpec, observables: int, conditions: int) -> pd.DataFrame:
-    given = simulate.times
-    times = np.linspace(given.start, given.stop, given.count) if isinstance(given, Grid) else np.sort(given)
+    times = times_in(simulate.times)
     _check_count(len(times) * observables * conditions, "simulate")
     group, observable = np.divmod(np.arange(len(times) * observables), observables)
     return pd.DataFrame(

@@ -14,7 +14,7 @@ from ridgewalk.priors import Prior
 from ridgewalk.problem import Problem
 
 
-def fingerprint(problem: Problem, values: Mapping[str, float]) -> str:
+def fingerprint(problem: Problem, values: Mapping[str, object]) -> str:
     @cache
     def of_expression(expression: Basic) -> str:
         if not expression.args:  # SymEngine prints a double with too few digits

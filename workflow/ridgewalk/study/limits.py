@@ -19,3 +19,4 @@ STOPS = 50_000
 CONDITIONS = 2_000
 EVENTS = 200
 DOSES = 50_000
+CANDIDATES = 50_000  # times, by conditions, by observables

@@ -1,13 +1,14 @@
 """Read a study, and check all that can be checked without solving it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ridgewalk.errors import StudyError
-from ridgewalk.problem import Experiment, Problem
+from ridgewalk.problem import TIME, Experiment, Model, Problem
 from ridgewalk.settings import (
     BUILT_IN_SAMPLERS,
     DEFAULT_SAMPLER,
@@ -16,20 +17,22 @@ from ridgewalk.settings import (
     SamplingOptions,
     SolverOptions,
 )
-from ridgewalk.study.conditions import OWN
+from ridgewalk.study.algebra import Builder
+from ridgewalk.study.conditions import OWN, Inputs, measured_conditions, resting_condition
 from ridgewalk.study.config import Config, study_name
 from ridgewalk.study.document import Document
 from ridgewalk.study.doses import add_doses
 from ridgewalk.study.equations import Equations
-from ridgewalk.study.experiment import read_tables, table_paths
+from ridgewalk.study.experiment import reach_of, read_tables, table_paths
 from ridgewalk.study.faults import Fault, at, quote, suggest
 from ridgewalk.study.fingerprint import fingerprint
+from ridgewalk.study.outlook import Outlook, offered_times, read_offer, with_offered, with_planned_rows
 from ridgewalk.study.points import check_estimated, check_noise, given_values, read_points
 from ridgewalk.study.schema import ParameterSpec, PetabSpec, RunSpec, StudySpec
 from ridgewalk.study.switches import resolve_switches
 from ridgewalk.study.validation import validate
 
-type Reading = tuple[StudySpec, Problem, dict[str, np.ndarray], list[Path]]  # with the points and the files
+type Reading = tuple[StudySpec, Problem, Outlook, dict[str, np.ndarray], list[Path]]  # points, then files
 
 NO_OPTIONS = SamplerOptions.model_validate({})
 
@@ -39,6 +42,7 @@ class Study:
     name: str
     path: Path
     problem: Problem
+    outlook: Outlook
     points: dict[str, np.ndarray]  # the estimated parameters on their natural scale
     values: dict[str, float]  # of the estimated parameters that have one
     simulated: bool
@@ -83,15 +87,37 @@ def _read_own(name: str, folder: Path, content: dict[str, Any]) -> Reading:
     equations = Equations(spec)
     points = read_points(spec, equations.parameters)
     measurements, names, inputs = read_tables(equations, folder)
-    model, overrides = equations.model(inputs)
+    needed = {OWN, *names, *(resting_condition(spec, each) for each in names)}
+    own = {condition: each for condition, each in inputs.items() if condition in needed}
+    model, experiment = _assemble(equations, folder, measurements, names, own)
     check_noise(model, points)
-    experiment = Experiment(measurements, inputs[OWN], conditions=tuple(map(overrides.condition, names)))
-    model, experiment = resolve_switches(*add_doses(equations, folder, model, experiment))
+    problem = ahead = Problem(name, *resolve_switches(model, experiment), spec.description, spec.time_unit)
+
+    names = list(dict.fromkeys([*names, *measured_conditions(spec)]))
+    reach = [reach_of(equations, condition, inputs) for condition in names]
+    unmeasured = len(own) < len(inputs) or len(names) > len(experiment.conditions)
+    if unmeasured or spec.candidates.observables or spec.candidates.times:
+        model, experiment = _assemble(equations, folder, measurements, names, inputs)
+        model = with_offered(model, spec.candidates, equations.builder)
+        experiment = with_planned_rows(experiment, reach)
+        # Switches are found up to the last row's time, which must take in those on offer.
+        rows = experiment.measurements
+        later = pd.DataFrame({"time": np.append(rows["time"], offered_times(spec.candidates))})
+        model, experiment = resolve_switches(model, replace(experiment, measurements=later))
+        ahead = replace(problem, model=model, experiment=replace(experiment, measurements=rows))
     files = [
         *table_paths(spec, folder).values(),
         *([folder / spec.doses] if isinstance(spec.doses, str) else []),
     ]
-    return spec, Problem(name, model, experiment, spec.description, spec.time_unit), points, files
+    return spec, problem, read_offer(ahead, spec.candidates, reach), points, files
+
+
+def _assemble(
+    equations: Equations, folder: Path, measurements: pd.DataFrame, names: list[str], inputs: Inputs
+) -> tuple[Model, Experiment]:
+    model, overrides = equations.model(inputs)
+    experiment = Experiment(measurements, inputs[OWN], conditions=tuple(map(overrides.condition, names)))
+    return add_doses(equations, folder, model, experiment)
 
 
 def _read_petab(name: str, folder: Path, content: dict[str, Any]) -> Reading:
@@ -111,13 +137,19 @@ def _read_petab(name: str, folder: Path, content: dict[str, Any]) -> Reading:
         parameters=parameters, **{key: getattr(run, key) for key in RunSpec.model_fields}
     )
     problem = Problem(name, model, experiment, spec.description, spec.time_unit)
-    return spec, problem, read_points(spec, model.parameters, bounded=False), files
+    scope = {p.name: p.symbol for p in model.parameters} | {s.name: s.symbol for s in model.states}
+    offered = with_offered(model, run.candidates, Builder(scope | {"time": TIME}))
+    outlook = read_offer(
+        replace(problem, model=offered), run.candidates, [np.inf] * len(experiment.conditions)
+    )
+    return spec, problem, outlook, read_points(spec, model.parameters, bounded=False), files
 
 
 def _build(
     path: Path,
     spec: StudySpec,
     problem: Problem,
+    outlook: Outlook,
     points: dict[str, np.ndarray],
     files: list[Path],
     config: Config,
@@ -128,6 +160,7 @@ def _build(
         name=problem.name,
         path=path,
         problem=problem,
+        outlook=outlook,
         points=points,
         values=values,
         simulated=spec.simulate is not None,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from ridgewalk.problem import Correlation, Model, Parameter
+from ridgewalk.problem import Correlation, Model, Observable, Parameter
 from ridgewalk.study.faults import Fault, Place, quote, suggest
 from ridgewalk.study.schema import StudySpec
 from ridgewalk.study.symbolic import as_function
@@ -70,13 +70,15 @@ def _check_value(parameter: Parameter, value: float, place: Place) -> None:
         raise Fault("under `scale: log` the value must be above 0", place)
 
 
+def check_spread(observable: Observable, place: Place) -> None:
+    if observable.sd.is_Number and float(observable.sd) <= 0:
+        key = {"normal": "sd", "poisson": "formula"}.get(observable.noise, "scale")
+        raise Fault(f"must be above 0, not {float(observable.sd):g}", (*place, key))
+
+
 def check_noise(model: Model, points: Mapping[str, np.ndarray]) -> None:
     for observable in model.observables:
-        if observable.sd.is_Number and float(observable.sd) <= 0:
-            key = {"normal": "sd", "poisson": "formula"}.get(observable.noise, "scale")
-            raise Fault(
-                f"must be above 0, not {float(observable.sd):g}", ("observables", observable.name, key)
-            )
+        check_spread(observable, ("observables", observable.name))
     priors = {parameter.symbol: parameter.prior for parameter in model.parameters}
     pairs = set()
     for index, correlation in enumerate(model.correlations):

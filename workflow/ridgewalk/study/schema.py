@@ -3,6 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from ridgewalk.priors import AnyPrior
@@ -157,11 +158,24 @@ class Grid(Strict):
         return self
 
 
+Times = Annotated[
+    Annotated[list[TimeOrSteady], Field(min_length=1), Tag("list")] | Annotated[Grid, Tag("grid")],
+    Discriminator(lambda times: "grid" if isinstance(times, dict | Grid) else "list"),
+]
+
+
+def times_in(given: list[float] | Grid) -> np.ndarray:
+    return np.linspace(given.start, given.stop, given.count) if isinstance(given, Grid) else np.sort(given)
+
+
 class SimulateSpec(Strict):
-    times: Annotated[
-        Annotated[list[TimeOrSteady], Field(min_length=1), Tag("list")] | Annotated[Grid, Tag("grid")],
-        Discriminator(lambda times: "grid" if isinstance(times, dict | Grid) else "list"),
-    ]
+    times: Times
+
+
+class CandidatesSpec(Strict):
+    observables: dict[Name, ObservableSpec] = Field(default={}, max_length=limits.OBSERVABLES)
+    times: Times | None = None
+    conditions: list[Label] = Field(default=[])
 
 
 def _resting(value: Any) -> str:
@@ -196,6 +210,7 @@ class RunSpec(Strict):
     sampling: SamplingOptions = SamplingOptions.model_validate({})
     solver: SolverOptions = SolverOptions.model_validate({})
     joints: list[Pair] = Field(default=[])
+    candidates: CandidatesSpec = CandidatesSpec()
 
     @model_validator(mode="before")
     @classmethod

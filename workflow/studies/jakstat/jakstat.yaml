@@ -35,6 +35,15 @@ simulate:
 perturbations:
   modified_k3: {k3: 1.2}
 
+# What else could be measured: each hidden state, to within 10% above a background.
+candidates:
+  observables:
+    x1: {formula: x1, sd: 0.005 + 0.1*x1}
+    x2: {formula: x2, sd: 0.005 + 0.1*x2}
+    x3: {formula: x3, sd: 0.005 + 0.1*x3}
+    x4: {formula: x4, sd: 0.005 + 0.1*x4}
+    x5: {formula: x5, sd: 0.005 + 0.1*x5}
+
 # The budgets hold each of the slow samplers to a few seconds, so those end before they converge.
 samplers:
   metropolis: {max_solves: 400000}

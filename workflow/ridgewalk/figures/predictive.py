@@ -1,0 +1,82 @@
+"""The posterior's bands: against the data, and for the hidden states."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from ridgewalk.figures.output import against_data
+from ridgewalk.figures.page import legend, panels
+from ridgewalk.figures.point import curves_by_condition
+from ridgewalk.figures.series import looks
+from ridgewalk.figures.style import BLUE, GREY, folded, time_label
+
+UNMEASURED = " (no data)"
+
+
+def heading(result: xr.DataTree | xr.Dataset, subject: str) -> str:
+    return f"{result.attrs['study']}, {result.attrs['sampler']}: {subject}"
+
+
+def warning(result: xr.DataTree | xr.Dataset) -> str:
+    return "" if result.attrs["converged"] else "NOT CONVERGED: do not use these results."
+
+
+def plain_data(rows: xr.Dataset) -> xr.Dataset:
+    """Only what `data.nc` holds."""
+    return rows.drop_dims("quantile").drop_vars(["residual", "unit"], errors="ignore")
+
+
+def predictive(result: xr.DataTree) -> Figure:
+    rows, curves = result["measurements"].to_dataset().drop_vars(["residual", "unit"]), curves_of(result)
+    if "unmeasured" in result.children:
+        planned = result["unmeasured"].to_dataset()
+        rows = xr.concat([rows, planned.assign(condition=planned["condition"] + UNMEASURED)], "measurement")
+    model = curves.assign(
+        prediction=curves["prediction"].sel(quantile=0.5, drop=True),
+        prediction_band=curves["prediction"],
+        prediction_new=curves["new_measurement"],
+        fitted=rows["prediction"].sel(quantile=0.5).variable,
+        fitted_band=rows["prediction"].variable,
+        fitted_new=rows["new_measurement"].variable,
+    )
+    title = heading(result, "posterior predictive bands, about the model's median")
+    return against_data(plain_data(rows), model, _bands, title, warning(result))
+
+
+def _bands(own: xr.Dataset, centre: str) -> dict[str, np.ndarray]:
+    names = {"95% of new measurements": f"{centre}_new", "95% for the model": f"{centre}_band"}
+    return {label: own[name].to_numpy().T[[0, -1]] for label, name in names.items()}
+
+
+def states(result: xr.DataTree) -> Figure:
+    curves = curves_of(result)
+    names, times = curves["state"].to_numpy(), curves["time"].to_numpy()
+    figure, axes = panels(len(names), heading(result, "the states' posterior"), warning=warning(result))
+    conditions = curves_by_condition(curves)
+    unmeasured = np.array([name.endswith(UNMEASURED) for name in conditions], dtype=float)
+    properties, entries = looks(list(conditions), unmeasured, "more conditions, without bands")
+    several = len(conditions) > 1
+    for panel, name in zip(axes, names, strict=False):
+        values = curves["trajectory"].sel(state=name).to_numpy()
+        for (condition, own), look in zip(conditions.items(), properties, strict=True):
+            low, middle, high = values[own].T
+            (line,) = panel.plot(times[own], middle, **look, marker="o" if own.sum() == 1 else "")
+            if own.sum() == 1:
+                panel.vlines(times[own], low, high, color=look["color"], alpha=0.25, linewidth=2)
+            elif condition in entries:
+                panel.fill_between(times[own], low, high, color=look["color"], alpha=0.25, linewidth=0)
+        panel.set(xlabel=time_label(curves.attrs["time_unit"]), ylabel=folded(name))
+    band = Patch(color=GREY if several else BLUE, alpha=0.25, linewidth=0)
+    legend(figure, (entries if several else {"median": line}) | {"95% of the posterior": band})
+    return figure
+
+
+def curves_of(result: xr.DataTree) -> xr.Dataset:
+    """With the conditions that have no data marked as such."""
+    curves = result["curves"].to_dataset().assign_attrs(time_unit=result.attrs["time_unit"])
+    if "unmeasured" not in result.children:
+        return curves
+    names = curves["curve_condition"].to_numpy().astype(object)
+    names[np.isin(names, result["unmeasured"]["condition"])] += UNMEASURED
+    return curves.assign_coords(curve_condition=("time", names))

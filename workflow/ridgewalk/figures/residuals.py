@@ -1,0 +1,75 @@
+"""Each observable's quantile residuals: where they lie, their autocorrelation and their distribution."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from ridgewalk.figures.output import MANY_MARKERS
+from ridgewalk.figures.page import MOST_PANELS, legend, page, say
+from ridgewalk.figures.point import abscissa
+from ridgewalk.figures.predictive import curves_of, heading, plain_data, warning
+from ridgewalk.figures.style import BLACK, BLUE, GREY, PAGE, PALE, VERMILION, folded
+
+REACH = ndtri(0.975)
+EXPECTED: dict[str, Any] = {"color": PALE, "alpha": 0.5, "linewidth": 0, "zorder": 0}
+
+
+def residuals(result: xr.DataTree) -> Figure:
+    rows, checks = result["measurements"].to_dataset(), result["checks"].to_dataset()
+    count = checks.sizes["observable"]
+    shown = np.sort(np.argsort(checks["p_value"].to_numpy(), kind="stable")[: MOST_PANELS // 3])
+    notes = [f"The {len(shown)} of {count} observables that fit worst."] if count > len(shown) else []
+    title = heading(result, "quantile residuals, which are standard normal if the model holds")
+    figure = page(PAGE, 1.45 * len(shown) + 0.2, title, notes, warning(result))
+    axes = figure.subplots(len(shown), 3, squeeze=False, width_ratios=(1.7, 1.1, 1))
+    places, label = abscissa(plain_data(rows), curves_of(result))
+    entries: dict[str, Artist] = {}
+    for (scatter, lags, normal), index in zip(axes, shown, strict=True):
+        checked = checks.isel(observable=index)
+        name = checked["observable"].item()
+        own = rows["observable"].to_numpy() == name
+        x, values = places[own], rows["residual"].to_numpy()[own]
+        along = label != "measurement" and np.isfinite(x).all() and np.ptp(x) > 0
+        x = x if along else rows["prediction"].sel(quantile=0.5).to_numpy()[own]
+        crowded = len(x) > MANY_MARKERS
+        look: dict[str, Any] = {"color": BLACK, "markersize": 1 if crowded else 2.2, "rasterized": crowded}
+        below = rows["censored"].to_numpy()[own] if "censored" in rows else np.zeros(len(x), dtype=bool)
+        (entries["a measurement"],) = scatter.plot(x[~below], values[~below], "o", **look)
+        if below.any():
+            (entries["below a limit, placed at random"],) = scatter.plot(
+                x[below], values[below], "v", fillstyle="none", markeredgewidth=0.6, **look
+            )
+        entries["95% if the model holds"] = scatter.axhspan(-REACH, REACH, **EXPECTED)
+        scatter.axhline(0, color=GREY, linewidth=0.5)
+        scatter.set(xlabel=label if along else "model's value", ylabel="residual")
+        scatter.update_datalim([(x[0], -3), (x[0], 3)])
+        misfit = result.attrs["converged"] and not checked["fits"]
+        scatter.set_title(
+            folded(f"{name}: does not fit" if misfit else name, 44), color=VERMILION if misfit else BLACK
+        )
+        _autocorrelation(lags, checked)
+        expected = ndtri((np.arange(len(values)) + 0.5) / len(values))
+        normal.axline((0, 0), slope=1, color=GREY, linewidth=0.5)
+        normal.plot(expected, np.sort(values), "o", **look)
+        normal.set(xlabel="normal quantile", ylabel="sorted residual")
+    for panel in axes.flat:
+        panel.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
+    legend(figure, entries)
+    return figure
+
+
+def _autocorrelation(panel: Axes, checked: xr.Dataset) -> None:
+    known = checked.dropna("lag", subset=["autocorrelation"])
+    if not known.sizes["lag"]:
+        panel.set_axis_off()
+        return say(panel, "No series is long enough for an autocorrelation.")
+    lags, reach = known["lag"].to_numpy(), REACH * known["autocorrelation_sd"].to_numpy()
+    panel.bar(lags, 2 * reach, width=1, bottom=-reach, **EXPECTED)
+    panel.bar(lags, known["autocorrelation"], width=0.35, color=BLUE)
+    panel.axhline(0, color=GREY, linewidth=0.5)
+    panel.set(xlabel="lag (places in a series)", ylabel="autocorrelation", ylim=(-1, 1), xticks=lags)

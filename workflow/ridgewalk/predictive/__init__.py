@@ -1,0 +1,1 @@
+"""What the posterior predicts, and whether the data agree with it."""

@@ -1,0 +1,34 @@
+"""What the scripts that predict from a run share."""
+
+from collections.abc import Callable
+
+import numpy as np
+import xarray as xr
+
+from ridgewalk import storage
+from ridgewalk.data import with_data
+from ridgewalk.errors import StudyError
+from ridgewalk.job import Job
+from ridgewalk.model_job import workers_for
+from ridgewalk.posterior.target import Target
+from ridgewalk.seeds import generator_for
+from ridgewalk.settings import SolverOptions
+from ridgewalk.study import load_study
+from ridgewalk.study.outlook import Outlook
+from ridgewalk.workers import Workers
+
+type Question[R] = Callable[[Workers, Target, Outlook, xr.DataTree, np.random.Generator], R]
+
+
+def answer[R](job: Job, question: Question[R], purpose: str) -> R:
+    """The job's inputs are the data, then the runs that the answer may rest on."""
+    study = load_study(str(job.study))
+    if study.outlook.fingerprint != job.settings["outlook"]:
+        raise StudyError(f"{study.path} or one of its tables changed during the run. Run the command again.")
+    problem = with_data(study.problem, storage.read(job.inputs[0]))
+    target, run = (
+        Target(problem, SolverOptions(**job.settings["solver"])),
+        storage.read_leading_run(job.inputs[1:]),
+    )
+    with workers_for(job) as workers:
+        return question(workers, target, study.outlook, run, generator_for(job.settings["seed"], purpose))

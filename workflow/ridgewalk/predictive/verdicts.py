@@ -1,0 +1,55 @@
+"""Say in a sentence whether the model fits each observable."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+FALSE_ALARMS = 0.05  # at most, for all of a right model's observables together
+NOT_CONVERGED = "NOT CONVERGED, so this is no finding: "
+
+
+def fit_table(result: xr.DataTree) -> pd.DataFrame:
+    """A row for each observable that has measurements."""
+    checks, converged = result["checks"].to_dataset(), bool(result.attrs["converged"])
+    table = checks[["measurements", "coverage", "fits", "p_value"]].to_dataframe().reset_index()
+    sentences = [_sentence(checks.sel(observable=name)) for name in table["observable"]]
+    return table.assign(
+        autocorrelation=checks["autocorrelation"].sel(lag=1).to_numpy(),
+        evidence=[
+            f"{each[0].upper()}{each[1:]}" if converged else NOT_CONVERGED + each for each in sentences
+        ],
+        converged=converged,
+        sampler=result.attrs["sampler"],
+    )[
+        [
+            "observable",
+            "measurements",
+            "coverage",
+            "autocorrelation",
+            "fits",
+            "evidence",
+            "p_value",
+            "converged",
+            "sampler",
+        ]
+    ]
+
+
+def _sentence(own: xr.Dataset) -> str:
+    count, spread = int(own["measurements"]), float(own["spread"])
+    if own["fits"]:
+        inside = round(float(own["coverage"]) * count)
+        return f"no check finds a misfit, and the 95% band holds {inside:,} of {count:,} measurements."
+    lagged, farthest = float(own["autocorrelation"][0]), float(own["farthest"])
+    causes = {
+        "autocorrelation": "neighbouring residuals are alike, with an autocorrelation of "
+        f"{lagged:.2f}, so the model misses a pattern or the noise is not independent",
+        "trend": "the residuals follow a smooth pattern that the model misses",
+        "level": "the residuals rise and fall with the model's value, so its response has the wrong shape",
+        "spread": f"the residuals are {spread:.2g} times as large as the noise should make them",
+        "uneven_spread": "the size of the residuals changes with the model's value, unlike that of its noise",
+        "outlier": f"the farthest measurement lies {farthest:.1f} standard deviations from the model",
+    }
+    p_value = float(own["p_value"])
+    cause = causes[str(own["check"].to_numpy()[np.nanargmin(own["check_p_value"].to_numpy())])]
+    return f"{cause} ({'p < 0.0001' if p_value < 1e-4 else f'p = {p_value:.2g}'})."

@@ -1,0 +1,13 @@
+"""Compare the studies that share their data."""
+
+from ridgewalk import storage
+from ridgewalk.job import Job, run
+from ridgewalk.predictive.comparison import compare_models
+from ridgewalk.spreadsheet import write_table
+
+
+def main(job: Job) -> None:
+    write_table(compare_models(map(storage.read_tree, job.inputs)), job.outputs[0])
+
+
+run(main)
