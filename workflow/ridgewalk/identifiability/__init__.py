@@ -1,0 +1,1 @@
+"""What the data determine: a verdict on each parameter that rests on the likelihood alone."""

@@ -1,0 +1,110 @@
+"""The whole analysis, as one dataset."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ridgewalk.identifiability.combinations import listed, practical_combinations, structural_combinations
+from ridgewalk.identifiability.fit import work_of
+from ridgewalk.identifiability.profiles import STARTS, Profile, Profiler
+from ridgewalk.identifiability.share import prior_share
+from ridgewalk.identifiability.space import Space, space_for
+from ridgewalk.identifiability.structure import find_structure
+from ridgewalk.identifiability.verdicts import Finding
+from ridgewalk.identifiability.walk import THRESHOLD
+from ridgewalk.posterior.evaluator import STEPS
+from ridgewalk.posterior.posterior import Posterior
+from ridgewalk.posterior.target import Target
+from ridgewalk.problem import Problem
+from ridgewalk.workers import Workers
+
+MOST_WORK = 60 * 10**9
+MOST_NAMED = 3  # combinations for one parameter
+COLUMNS = [
+    *("verdict", "determined", "estimate", "lower", "upper", "open"),
+    *("prior_share", "evidence", "map", "finished"),
+]
+
+
+def assess_identifiability(
+    workers: Workers,
+    target: Target,
+    mode: np.ndarray,
+    generator: np.random.Generator,
+    guess: np.ndarray | None = None,
+    budget: float = MOST_WORK,
+) -> xr.Dataset:
+    """`mode` is the posterior's and `guess` one more start, both on the natural scale."""
+    problem, names, before = target.problem, target.problem.parameter_names, workers.counts.copy()
+    posterior = Posterior(problem, target.options, "declared", bounded=False)
+    at_mode = posterior.at(posterior.coordinates.position(mode))
+    space = space_for(problem.model.parameters, mode, np.diag(at_mode.fim))
+    start = np.clip(space.position(mode), *space.box)
+    profiler = Profiler(workers, posterior, space, start, budget)
+    # A solve far dearer than the mode's must not take a whole walk's allowance.
+    steps = max(5000, 30 * int((workers.counts - before)[STEPS]) // len(problem.experiment.conditions))
+    profiler.posterior = posterior = posterior.with_max_steps(min(steps, target.options.max_steps))
+
+    workers.announce("looking for null directions")
+    solves = budget / 2 / profiler.solve_work
+    structure = find_structure(problem, posterior.options, space, start, generator, solves)
+    workers.announce("maximising the likelihood")
+    draws = space.position(target.coordinates.natural(target.coordinates.draw_prior(generator, STARTS)))
+    draws[::2] = start + generator.normal(size=draws[::2].shape)  # a narrow prior's draws are all alike
+    profiler.search([] if guess is None else [space.position(guess)], draws, _sets_noise(problem))
+    profiler.find_swaps(np.flatnonzero(~structure.structural), generator)
+    workers.announce("profiling")
+    profiler.walk_all(np.argsort(structure.structural, kind="stable").tolist())
+
+    profiles = [profiler.profile(a) for a in range(len(names))]
+    table = pd.DataFrame([Finding(a, names, p, profiler, structure).row() for a, p in enumerate(profiles)])
+    named = structural_combinations(structure, names) | _practical(profiler, table["verdict"], names)
+    table["determined"] = [
+        f"only {listed(named[a][:MOST_NAMED])}" if named.get(a) else "" for a in range(len(names))
+    ]
+    table["prior_share"], table["map"] = prior_share(posterior, mode, at_mode, structure.structural), mode
+    variables = {column: ("parameter", np.array(table[column].tolist())) for column in COLUMNS}
+    return xr.Dataset(
+        variables | _curves(profiles, space, problem) | {"log_likelihood": profiler.best.height},
+        {"parameter": names, "scale": ("parameter", np.where(space.positive, "log", "linear"))},
+        {
+            "threshold": THRESHOLD,
+            "random_points": len(structure.points),
+            "work": work_of(workers.counts - before),
+        },
+    )
+
+
+def as_table(result: xr.Dataset) -> pd.DataFrame:
+    return pd.DataFrame({column: result[column].to_numpy() for column in ["parameter", *COLUMNS]})
+
+
+def _sets_noise(problem: Problem) -> np.ndarray:
+    """Which parameters an sd reads, itself or through an override or a condition."""
+    read = set().union(*(observable.sd.free_symbols for observable in problem.model.observables))
+    settings = [period.settings for each in problem.experiment.conditions for period in each.periods]
+    for values in (*problem.experiment.overrides, *settings):
+        read = read.union(*(value.free_symbols for symbol, value in values.items() if symbol in read))
+    return np.array([parameter.symbol in read for parameter in problem.model.parameters])
+
+
+def _practical(profiler: Profiler, verdicts: pd.Series, names: list[str]) -> dict[int, list[str]]:
+    space, best = profiler.space, profiler.best
+    naturals = space.natural(np.vstack([best.position, profiler.region]))
+    members = np.flatnonzero((verdicts == "practical") & (naturals * naturals[0] > 0).all(axis=0))
+    per_logarithm = np.where(space.positive, 1, np.tanh(best.position))
+    fim = best.fim * np.outer(per_logarithm, per_logarithm)
+    return practical_combinations(members.tolist(), np.log(np.abs(naturals) + 1e-300), fim, names)
+
+
+def _curves(profiles: list[Profile], space: Space, problem: Problem) -> dict[str, tuple]:
+    positions, drops = np.full((2, len(profiles), max(len(each.drops) for each in profiles)), np.nan)
+    for a, profile in enumerate(profiles):
+        positions[a, : len(profile.drops)], drops[a, : len(profile.drops)] = profile.positions, profile.drops
+    central = np.array([each.prior.quantile(np.array([0.025, 0.975])) for each in problem.model.parameters])
+    return {
+        "profile_value": (("parameter", "step"), space.natural(positions.T).T),
+        "profile_drop": (("parameter", "step"), drops),
+        "prior_lower": ("parameter", central[:, 0]),
+        "prior_upper": ("parameter", central[:, 1]),
+    }
