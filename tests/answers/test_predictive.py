@@ -16,6 +16,7 @@ from ridgewalk.predictive import checks
 from ridgewalk.predictive.comparison import COLUMNS, compare_models
 from ridgewalk.predictive.fit import posterior_predictive
 from ridgewalk.predictive.loo import leave_one_out
+from ridgewalk.predictive.noise import noise_of
 from ridgewalk.predictive.verdicts import FALSE_ALARMS, fit_table
 from ridgewalk.problem import Observable
 from ridgewalk.spreadsheet import write_table
@@ -287,3 +288,28 @@ def test_only_studies_on_the_same_data_are_compared(tmp_path):
 def test_no_cell_opens_as_a_formula(tmp_path):
     write_table(pd.DataFrame({"condition": ["=1+1", "-Epo", "a"], "time": -1.5}), tmp_path / "table.csv")
     assert (tmp_path / "table.csv").read_text().split()[1:] == ["'=1+1,-1.5", "'-Epo,-1.5", "a,-1.5"]
+
+
+def test_steady_states_are_predicted_for_counts_after_an_equilibration(tmp_path):
+    text = f"""
+        parameters: {{k: {logarithmic(2)}, supply: 10}}
+        states: {{x: {{initial: 0, rate: supply - k*x}}}}
+        observables: {{y: {{formula: x, noise: poisson}}}}
+        conditions: {{rest: , seen: {{supply: 20}}, new: {{supply: 60}}}}
+        preequilibration: rest
+        data: data.csv
+    """
+    study = study_from(tmp_path, text, data="condition,time,y\nseen,inf,9")
+    result = ask(posterior_predictive, study, np.full((20, 1), 2.0))
+    assert list(result["curves"]["curve_condition"]) == ["seen", "seen", "new", "new"]
+    np.testing.assert_allclose(result["curves"]["trajectory"][:, 0, 1], [5, 10, 5, 30], rtol=1e-5)
+    band = stats.poisson.ppf([0.025, 0.5, 0.975], 30)
+    np.testing.assert_allclose(result["unmeasured"]["new_measurement"][0], band)
+    (panel,) = figures.states(result).axes
+    assert [label.get_text() for label in panel.get_xticklabels()] == ["steady\nstate"]
+
+
+def test_replicated_counts_are_the_poisson_quantiles():
+    means, levels = np.array([[0], [0.01], [0.7], [12], [900]]), (np.arange(500) + 0.5) / 500
+    counts = noise_of(Observable("y", None, "none", None, "poisson")).replicates(np.tile(means, 500), None)
+    np.testing.assert_array_equal(np.sort(counts), stats.poisson.ppf(levels, means))

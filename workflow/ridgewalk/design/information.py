@@ -27,7 +27,7 @@ def expected_gain(
 
     Of a value under `limit`, on the transformed scale, nothing else would be known.
     """
-    new = noise.replicates(mean, scale, generator)
+    new = noise.replicates(mean, scale)
     # A count spread evenly over its unit keeps its entropy.
     new = np.sort(new + generator.random(len(new)) if isinstance(noise, Counts) else new)
     edges = np.unique(np.fmax(new[(EDGES * len(new)).astype(int)], limit))

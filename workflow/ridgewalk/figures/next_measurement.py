@@ -53,7 +53,7 @@ def _bars(panel: Axes, best: pd.DataFrame, unit: str, timed: bool) -> None:
     for place, row in enumerate(best.itertuples()):
         when = "steady state" if np.isinf(row.time) else f"time {number(row.time, '.4g')} {unit}".strip()
         what = ", ".join(filter(None, [row.observable, row.series[:60], when if timed else ""]))
-        text = f"{what}: the sd of {row.narrowed} falls by {row.best_shrinkage:.0%}"
+        text = f"{what}: the sd of {row.narrowed} falls by {100 * row.best_shrinkage:.2g}%"
         panel.text(
             0.003, 0.23 - place, text, size=6.5, transform=panel.get_yaxis_transform(), in_layout=False
         )

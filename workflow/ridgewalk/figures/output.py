@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from scipy.special import stdtrit
 
@@ -19,7 +20,7 @@ MANY_MARKERS = 500
 ROWS_A_PANEL = 6
 FITTED = "model at a measurement"
 BAND = "95% of the noise"
-SHADES = (0.2, 0.35)  # of the outer band and the inner
+SHADES = (0.2, 0.45)  # of the outer band and the inner
 
 # The two ends of each named band, outermost first, about one observable's `prediction` or `fitted`.
 type Bands = Callable[[xr.Dataset, str], dict[str, np.ndarray]]
@@ -82,7 +83,7 @@ def _series(
             entries[label] = panel.fill_between(own["time"], *band, color=BLUE, alpha=shade, linewidth=0)
         else:
             bars = bands(own, "fitted")[label]
-            entries[label] = panel.vlines(x, *bars, color=BLUE, alpha=shade, linewidth=2, rasterized=crowded)
+            entries[label] = panel.vlines(x, *bars, **_bar(shade), rasterized=crowded)
     _frame(panel, values, own)
     return entries
 
@@ -95,7 +96,7 @@ def _lone_times(panel: Axes, data: xr.Dataset, own: xr.Dataset, bands: Bands, na
     entries = _markers(panel, data["value"].to_numpy(), y, data)
     (entries[FITTED],) = panel.plot(own["fitted"], y, "|", color=BLUE, markersize=5)
     for (label, bars), shade in zip(bands(own, "fitted").items(), SHADES, strict=False):
-        entries[label] = panel.hlines(y, *bars, color=BLUE, alpha=shade, linewidth=2)
+        entries[label] = panel.hlines(y, *bars, **_bar(shade))
     for row, (condition, time) in enumerate(rows):
         when = "steady state" if np.isinf(time) else f"time {number(time)}"
         shown = condition if len(condition) <= 24 else f"{condition[:10]}…{condition[-13:]}"
@@ -104,6 +105,11 @@ def _lone_times(panel: Axes, data: xr.Dataset, own: xr.Dataset, bands: Bands, na
     panel.set(xlabel=folded(name), yticks=[], ylim=(0.6 - max(len(rows), 3), 0.9))
     panel.locator_params(axis="x", nbins=3, min_n_ticks=2)
     return entries
+
+
+def _bar(shade: float) -> dict[str, Any]:
+    """Opaque, as the bars of replicates would add up to a darker shade."""
+    return {"color": tuple(1 - shade * (1 - part) for part in to_rgb(BLUE)), "linewidth": 2, "zorder": 1}
 
 
 def _markers(panel: Axes, x: np.ndarray, y: np.ndarray, data: xr.Dataset) -> dict[str, Artist]:

@@ -9,9 +9,10 @@ from ridgewalk.figures.output import against_data
 from ridgewalk.figures.page import legend, panels
 from ridgewalk.figures.point import curves_by_condition
 from ridgewalk.figures.series import looks
-from ridgewalk.figures.style import BLUE, GREY, folded, time_label
+from ridgewalk.figures.style import BLUE, GREY, folded, number, time_label
 
 UNMEASURED = " (no data)"
+SHADE = 0.25
 
 
 def heading(result: xr.DataTree | xr.Dataset, subject: str) -> str:
@@ -50,31 +51,45 @@ def _bands(own: xr.Dataset, centre: str) -> dict[str, np.ndarray]:
 
 
 def states(result: xr.DataTree) -> Figure:
-    curves = curves_of(result)
+    curves = curves_of(result, steady=True)
     names, times = curves["state"].to_numpy(), curves["time"].to_numpy()
     figure, axes = panels(len(names), heading(result, "the states' posterior"), warning=warning(result))
     conditions = curves_by_condition(curves)
     unmeasured = np.array([name.endswith(UNMEASURED) for name in conditions], dtype=float)
     properties, entries = looks(list(conditions), unmeasured, "more conditions, without bands")
-    several = len(conditions) > 1
+
+    # Steady states stand side by side, to the right of the time courses if there are any.
+    steady = np.isinf(times)
+    end, span = times[~steady].max(), np.ptp(times[~steady])
+    places = end + (span or 1) * np.linspace(0.1, 0.3, steady.sum() + 2)[1:-1]
+    x = times.copy()
+    x[steady] = places
     for panel, name in zip(axes, names, strict=False):
-        values = curves["trajectory"].sel(state=name).to_numpy()
+        low, middle, high = curves["trajectory"].sel(state=name).to_numpy().T
         for (condition, own), look in zip(conditions.items(), properties, strict=True):
-            low, middle, high = values[own].T
-            (line,) = panel.plot(times[own], middle, **look, marker="o" if own.sum() == 1 else "")
-            if own.sum() == 1:
-                panel.vlines(times[own], low, high, color=look["color"], alpha=0.25, linewidth=2)
-            elif condition in entries:
-                panel.fill_between(times[own], low, high, color=look["color"], alpha=0.25, linewidth=0)
-        panel.set(xlabel=time_label(curves.attrs["time_unit"]), ylabel=folded(name))
-    band = Patch(color=GREY if several else BLUE, alpha=0.25, linewidth=0)
-    legend(figure, (entries if several else {"median": line}) | {"95% of the posterior": band})
+            shade = {"color": look["color"], "alpha": SHADE * (condition in entries)}
+            course = own & ~steady & ((own & ~steady).sum() > 1)
+            lone = own & ~course & (steady | bool(span) | ~steady.any())
+            panel.plot(x[course], middle[course], **look)
+            panel.fill_between(x[course], low[course], high[course], linewidth=0, **shade)
+            panel.plot(x[lone], middle[lone], "o", color=look["color"])
+            panel.vlines(x[lone], low[lone], high[lone], linewidth=2, **shade)
+        panel.set(xlabel=time_label(curves.attrs["time_unit"]) if span else "", ylabel=folded(name))
+        if steady.any():
+            ticks = [tick for tick in panel.get_xticks() if span and times.min() <= tick <= end]
+            panel.set_xticks([*ticks, places.mean()], [*map(number, ticks), "steady\nstate"])
+    several = len(conditions) > 1
+    band = Patch(color=GREY if several else BLUE, alpha=SHADE, linewidth=0)
+    legend(
+        figure, (entries if several else {"median": entries.popitem()[1]}) | {"95% of the posterior": band}
+    )
     return figure
 
 
-def curves_of(result: xr.DataTree) -> xr.Dataset:
+def curves_of(result: xr.DataTree, steady: bool = False) -> xr.Dataset:
     """With the conditions that have no data marked as such."""
     curves = result["curves"].to_dataset().assign_attrs(time_unit=result.attrs["time_unit"])
+    curves = curves.isel(time=steady | np.isfinite(curves["time"].to_numpy()))
     if "unmeasured" not in result.children:
         return curves
     names = curves["curve_condition"].to_numpy().astype(object)

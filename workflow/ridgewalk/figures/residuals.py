@@ -33,9 +33,11 @@ def residuals(result: xr.DataTree) -> Figure:
         checked = checks.isel(observable=index)
         name = checked["observable"].item()
         own = rows["observable"].to_numpy() == name
-        x, values = places[own], rows["residual"].to_numpy()[own]
-        along = label != "measurement" and np.isfinite(x).all() and np.ptp(x) > 0
-        x = x if along else rows["prediction"].sel(quantile=0.5).to_numpy()[own]
+        values, levels = (
+            rows["residual"].to_numpy()[own],
+            rows["prediction"].sel(quantile=0.5).to_numpy()[own],
+        )
+        x, along = _along(places[own], label, levels)
         crowded = len(x) > MANY_MARKERS
         look: dict[str, Any] = {"color": BLACK, "markersize": 1 if crowded else 2.2, "rasterized": crowded}
         below = rows["censored"].to_numpy()[own] if "censored" in rows else np.zeros(len(x), dtype=bool)
@@ -46,7 +48,7 @@ def residuals(result: xr.DataTree) -> Figure:
             )
         entries["95% if the model holds"] = scatter.axhspan(-REACH, REACH, **EXPECTED)
         scatter.axhline(0, color=GREY, linewidth=0.5)
-        scatter.set(xlabel=label if along else "model's value", ylabel="residual")
+        scatter.set(xlabel=along, ylabel="residual")
         scatter.update_datalim([(x[0], -3), (x[0], 3)])
         misfit = result.attrs["converged"] and not checked["fits"]
         scatter.set_title(
@@ -61,6 +63,15 @@ def residuals(result: xr.DataTree) -> Figure:
         panel.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
     legend(figure, entries)
     return figure
+
+
+def _along(places: np.ndarray, label: str, levels: np.ndarray) -> tuple[np.ndarray, str]:
+    """What varies among an observable's measurements. Replicates are sorted, and would show a trend."""
+    if label != "measurement" and np.isfinite(places).all() and np.ptp(places) > 0:
+        return places, label
+    if np.ptp(levels) > 0:
+        return levels, "model's value"
+    return 1 + np.random.default_rng(0).permutation(len(levels)), "replicate, in random order"
 
 
 def _autocorrelation(panel: Axes, checked: xr.Dataset) -> None:

@@ -11,7 +11,7 @@ from ridgewalk.geometry.curves import curve_rows, curve_times
 from ridgewalk.posterior.predict import BatchPredictor, Outputs
 from ridgewalk.predictive.ensemble import Ensemble
 from ridgewalk.predictive.noise import Noise
-from ridgewalk.problem import Problem
+from ridgewalk.problem import Problem, column_of
 from ridgewalk.settings import SolverOptions
 from ridgewalk.solve.control import NONE
 
@@ -29,16 +29,14 @@ def quantiles(values: np.ndarray) -> np.ndarray:
     return np.where(count >= (1 - MOST_UNDEFINED) * values.shape[-1], found, np.nan)
 
 
-def row_bands(
-    noises: Sequence[Noise], observed: np.ndarray, outputs: Outputs, generator: np.random.Generator
-) -> np.ndarray:
+def row_bands(noises: Sequence[Noise], observed: np.ndarray, outputs: Outputs) -> np.ndarray:
     """The quantiles of each row's formula, then those of a new measurement, on the data's own scale."""
     bands, repeats = np.empty((2, len(observed), len(LEVELS))), -(-REPLICATES // outputs.mean.shape[1])
     for index in np.unique(observed):
         own, noise = np.flatnonzero(observed == index), noises[index]
         for rows in np.split(own, range(BLOCK, len(own), BLOCK)):
             mean, scale = (np.tile(each[rows], repeats) for each in (outputs.mean, outputs.sd))
-            new = noise.replicates(mean, np.where(scale >= 0, scale, np.nan), generator)
+            new = noise.replicates(mean, np.where(scale >= 0, scale, np.nan))
             bands[:, rows] = quantiles(outputs.formula[rows]), noise.untransformed(quantiles(new))
     return bands
 
@@ -49,12 +47,17 @@ def bands_ahead(
     options: SolverOptions,
     noises: Sequence[Noise],
     planned: pd.DataFrame,
-    generator: np.random.Generator,
 ) -> tuple[xr.Dataset, np.ndarray]:
-    """The curves in every condition, and the bands at the `planned` rows of those without data."""
+    """The curves in every condition, and the bands at the `planned` rows of those without data.
+
+    A curve ends in its steady state, at an infinite time, if that is measured.
+    """
     model, conditions = problem.model, problem.experiment.conditions
     typical = np.median(ensemble.draws(0, len(conditions)), axis=0)
     grids = [curve_times(problem, typical, index) for index in range(len(conditions))]
+    listed = problem.experiment.measurements
+    for index in np.unique(column_of(listed, "condition")[np.isinf(listed["time"])]):
+        grids[index] = np.append(grids[index], np.inf)
     times = np.concatenate(grids)
     owners = np.repeat(np.arange(len(grids)), [len(grid) for grid in grids])
     on_grid = curve_rows(problem, times, owners)
@@ -65,15 +68,13 @@ def bands_ahead(
     predictor, observed = BatchPredictor(problem, options, rows), rows["observable"].to_numpy()
     shown = [index for index, state in enumerate(model.states) if not state.hidden]
 
-    def summarise(task: tuple[int, np.random.Generator]) -> tuple[np.ndarray, np.ndarray]:
-        condition, own = task[0], predictor.rows[task[0]]
+    def summarise(condition: int) -> tuple[np.ndarray, np.ndarray]:
+        own = predictor.rows[condition]
         outputs = predictor.at(draws, condition, with_states=True)
         kept = np.isin(np.unique(rows["time"].to_numpy()[own]), grids[condition])
-        return quantiles(outputs.states[:, shown])[kept], row_bands(noises, observed[own], outputs, task[1])
+        return quantiles(outputs.states[:, shown])[kept], row_bands(noises, observed[own], outputs)
 
-    states, parts = zip(
-        *ensemble.map(summarise, enumerate(generator.spawn(len(grids))), len(draws)), strict=True
-    )
+    states, parts = zip(*ensemble.map(summarise, range(len(grids)), len(draws)), strict=True)
     bands = np.empty((2, len(rows), len(LEVELS)))
     bands[:, np.concatenate(list(predictor.rows.values()))] = np.concatenate(parts, axis=1)
     table = np.full((2, len(times), len(noises), len(LEVELS)), np.nan)

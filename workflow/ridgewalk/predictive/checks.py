@@ -1,7 +1,7 @@
 """Tests of one observable's residuals, which are on axes measurement and draw.
 
 If the model holds, the residuals at a draw of the posterior are independent and standard normal, exactly as
-at the true values (Johnson 2007). So each test has its textbook p-value at every draw, with no allowance for
+at the true values. So each test has its textbook p-value at every draw, with no allowance for
 the fit, and twice the median over the draws is a p-value too. The tests of shape are ratios, which an
 estimated sd that has grown to cover a misfit leaves unchanged.
 """

@@ -31,9 +31,8 @@ def posterior_predictive(
     """As in `predictive.nc`. `target` holds the data, and `run` the draws."""
     problem, ensemble = target.problem, Ensemble(workers, target, run)
     rows, noises = problem.experiment.measurements, list(map(noise_of, problem.model.observables))
-    own, ahead = generator.spawn(2)
     with np.errstate(all="ignore"):
-        draws, mean, scale, bands = _at_measurements(ensemble, target, noises, own)
+        draws, mean, scale, bands = _at_measurements(ensemble, target, noises)
         log_likelihood = pointwise_log_likelihood(problem, noises, draws, mean, scale)
         # The sampler solved each of these, but another method's steps may differ at the very edge.
         solved = np.isfinite(log_likelihood).all(axis=0)
@@ -44,12 +43,12 @@ def posterior_predictive(
         if not solved.all():
             log_likelihood, mean, scale = (each[:, solved] for each in (log_likelihood, mean, scale))
         loo = leave_one_out(log_likelihood)
-        residuals, checked = _check(problem, noises, mean, scale, bands[1], own)
+        residuals, checked = _check(problem, noises, mean, scale, bands[1], generator)
     measured = _with_bands(problem, bands).assign(
         residual=("measurement", residuals), unit=("measurement", units_of(problem))
     )
     planned = outlook.problem.experiment.measurements.iloc[len(rows) :]
-    curves, bands = bands_ahead(ensemble, outlook.problem, target.options, noises, planned, ahead)
+    curves, bands = bands_ahead(ensemble, outlook.problem, target.options, noises, planned)
     unmeasured = replace(
         outlook.problem, experiment=replace(outlook.problem.experiment, measurements=planned)
     )
@@ -61,9 +60,7 @@ def posterior_predictive(
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=root), **groups})
 
 
-def _at_measurements(
-    ensemble: Ensemble, target: Target, noises: Sequence[Noise], generator: np.random.Generator
-) -> tuple[np.ndarray, ...]:
+def _at_measurements(ensemble: Ensemble, target: Target, noises: Sequence[Noise]) -> tuple[np.ndarray, ...]:
     """The draws used, the noise's mean and scale at each, and the bands."""
     rows, conditions = target.problem.experiment.measurements, len(target.problem.experiment.conditions)
     draws = ensemble.draws(CELLS / len(rows), conditions)
@@ -71,15 +68,15 @@ def _at_measurements(
     observed, limited = rows["observable"].to_numpy(), np.isfinite(column_of(rows, "limit"))
     (mean, scale), bands = np.empty((2, len(rows), len(draws))), np.empty((2, len(rows), len(LEVELS)))
 
-    def fill(task: tuple[int, np.random.Generator]) -> None:
-        own, outputs = predictor.rows[task[0]], predictor.at(draws, task[0])
+    def fill(condition: int) -> None:
+        own, outputs = predictor.rows[condition], predictor.at(draws, condition)
         for index in np.unique(observed[own][limited[own]]):
             low = limited[own] & (observed[own] == index)
             outputs.mean[low] = noises[index].floored(outputs.formula[low], outputs.mean[low])
         mean[own], scale[own] = outputs.mean, outputs.sd
-        bands[:, own] = row_bands(noises, observed[own], outputs, task[1])
+        bands[:, own] = row_bands(noises, observed[own], outputs)
 
-    ensemble.map(fill, enumerate(generator.spawn(conditions)), len(draws))
+    ensemble.map(fill, range(conditions), len(draws))
     return draws, mean, scale, bands
 
 

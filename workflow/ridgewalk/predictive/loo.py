@@ -1,4 +1,4 @@
-"""Leave-one-out cross-validation by Pareto-smoothed importance sampling (Vehtari et al. 2017)."""
+"""Leave-one-out cross-validation by Pareto-smoothed importance sampling."""
 
 from collections.abc import Sequence
 

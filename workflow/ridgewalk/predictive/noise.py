@@ -9,6 +9,7 @@ from scipy import special, stats
 from ridgewalk.problem import Observable
 
 FARTHEST = 37.0  # the normal score of the smallest probability that a double holds
+LARGE_COUNT = 1e4  # the mean from which the guess at a quantile needs no correction
 
 
 class Noise:
@@ -72,13 +73,15 @@ class Noise:
         gaps[censored] = special.ndtri_exp(np.log(uniform[censored]) + special.log_ndtr(gaps[censored]))
         return np.clip(gaps, -FARTHEST, FARTHEST)
 
-    def replicates(self, mean: np.ndarray, scale: np.ndarray, _: np.random.Generator) -> np.ndarray:
+    def replicates(self, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
         """A new value for each draw. All rows share evenly spread noise, so that bands are smooth."""
-        count = mean.shape[-1]
+        return mean + scale * self._even_scores(mean.shape[-1])
+
+    def _even_scores(self, count: int) -> np.ndarray:
         if count not in self._scores:
             order = np.random.default_rng(0).permutation(count)
             self._scores[count] = self._standard.ppf((order + 0.5) / count)
-        return mean + scale * self._scores[count]
+        return self._scores[count]
 
 
 class Counts(Noise):
@@ -115,9 +118,17 @@ class Counts(Noise):
         scores = np.sign(above - below) * special.ndtri(np.minimum(below, above))
         return np.clip(scores, -FARTHEST, FARTHEST)
 
-    def replicates(self, mean: np.ndarray, scale: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-        drawn = generator.poisson(np.clip(np.nan_to_num(mean), 0, 1e18))
-        return np.where(np.isfinite(mean), drawn, np.nan)
+    def replicates(self, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """Quantiles by steps from a close guess, as scipy's search is far slower."""
+        scores, means = np.broadcast_arrays(self._even_scores(mean.shape[-1]), np.maximum(mean, 0))
+        counts = np.round(means + np.sqrt(means) * scores + (scores**2 - 1) / 6).clip(0)
+        for step in (1, -1):
+            moving = means < LARGE_COUNT
+            while moving.any():
+                below = self.cdf(counts[moving] - (step < 0), means[moving], scale)
+                moving[moving] = step * (special.ndtr(scores[moving]) - below) > 0
+                counts[moving] += step
+        return counts
 
 
 def noise_of(observable: Observable) -> Noise:

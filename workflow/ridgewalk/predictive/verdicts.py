@@ -44,7 +44,7 @@ def _sentence(own: xr.Dataset) -> str:
     causes = {
         "autocorrelation": "neighbouring residuals are alike, with an autocorrelation of "
         f"{lagged:.2f}, so the model misses a pattern or the noise is not independent",
-        "trend": "the residuals follow a smooth pattern that the model misses",
+        "trend": "the residuals show an offset or a smooth pattern that the model misses",
         "level": "the residuals rise and fall with the model's value, so its response has the wrong shape",
         "spread": f"the residuals are {spread:.2g} times as large as the noise should make them",
         "uneven_spread": "the size of the residuals changes with the model's value, unlike that of its noise",
