@@ -1,4 +1,4 @@
-"""ridgewalk: data -> geometry at each point -> a run for each sampler -> diagnostics -> figures."""
+"""ridgewalk: data -> geometry at each point -> a run for each sampler -> diagnostics -> answers -> figures, report."""
 
 from snakemake.utils import min_version
 
@@ -20,6 +20,8 @@ include: "workflow/rules/demonstrations.smk"
 include: "workflow/rules/identifiability.smk"
 include: "workflow/rules/predictions.smk"
 include: "workflow/rules/design.smk"
+include: "workflow/rules/report_lists.smk"
+include: "workflow/rules/report.smk"
 include: "workflow/rules/checks.smk"
 include: "workflow/rules/observed.smk"
 include: "workflow/rules/chaos.smk"
@@ -31,5 +33,8 @@ rule all:
     input:
         each_point(rules.geometry.output),
         each_study(rules.diagnostics.output),
+        each_study([*rules.identifiability.output, *rules.predictive.output, *rules.next_measurement.output]),
+        each_study(rules.report.output),
+        rules.model_comparison.output if any(RIVALS.values()) else [],
         [study_figures(study) for study in STUDIES.values()],
         [demonstration_figures(study) for study in STUDIES.values()],

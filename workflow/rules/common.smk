@@ -97,6 +97,13 @@ def posterior_uses(study, wildcards):
     return model(study, "generative", options.start) | {"options": options.model_dump()}
 
 
+def sampling_threads(wildcards):
+    """A job starts up on one core, so runs that far outnumber a machine's cores go side by side."""
+    builds_all = workflow.is_main_process and workflow.local_exec and not workflow.dag_settings.targets
+    crowded = builds_all and len(STUDIES[wildcards.study].samplers) > 4 * (workflow.resource_settings.cores or 1)
+    return 1 if crowded else 4
+
+
 def points_of(study):
     return [*study.points, "map"]
 
@@ -121,8 +128,10 @@ def posteriors(wildcards):
     return expand(rules.posterior.output, study=wildcards.study, sampler=STUDIES[wildcards.study].samplers)
 
 
+def leading_samplers(study):
+    """Those that answers may rest on: `auto` if the study lists it, and otherwise any."""
+    return [DEFAULT_SAMPLER] if DEFAULT_SAMPLER in study.samplers else study.samplers
+
+
 def leading_posteriors(wildcards):
-    """The runs that answers may rest on: `auto`'s if the study lists it, and otherwise any."""
-    listed = STUDIES[wildcards.study].samplers
-    chosen = [DEFAULT_SAMPLER] if DEFAULT_SAMPLER in listed else listed
-    return expand(rules.posterior.output, study=wildcards.study, sampler=chosen)
+    return expand(rules.posterior.output, study=wildcards.study, sampler=leading_samplers(STUDIES[wildcards.study]))

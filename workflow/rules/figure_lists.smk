@@ -31,7 +31,14 @@ def study_figures(study):
         *expand(at_a_point.output, study=study.name, point=points_of(study)),
         *expand(rules.side_by_side_figures.output, study=study.name),
         *expand(rules.sampler_figures.output, study=study.name, sampler=study.samplers),
+        *answer_figures(study),
     ]
+
+
+def answer_figures(study):
+    predictive = rules.predictive_figures if study.name in WITH_STATES else rules.stateless_predictive_figures
+    drawing = [predictive, rules.identifiability_figure, rules.next_measurement_figure]
+    return [path for each in drawing for path in expand(each.output, study=study.name)]
 
 
 def is_built_in(study):

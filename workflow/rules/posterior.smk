@@ -9,7 +9,8 @@ rule sampling:
         LOGS / "posterior_{sampler}.log",
     params:
         settings=settings("posterior", posterior_uses),
-    threads: 4
+    threads: sampling_threads
+    priority: 1  # the longest jobs start first, and the figures fill the gaps
     resources:
         mem_mb=growing(4000),
         runtime=growing(60),
@@ -31,6 +32,7 @@ rule posterior:
     params:
         settings=settings("posterior", posterior_uses),
     localrule: True
+    priority: 2
     conda:
         ENVIRONMENT
     shell:

@@ -1,0 +1,63 @@
+"""All that a report is made from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import xarray as xr
+
+from ridgewalk import storage
+from ridgewalk.predictive.comparison import compare_models
+from ridgewalk.predictive.verdicts import fit_table
+
+
+@dataclass(frozen=True)
+class Results:
+    run: xr.DataTree  # the one that the answers rest on
+    summary: pd.DataFrame  # of that run
+    samplers: pd.DataFrame
+    identifiability: pd.DataFrame
+    fit: pd.DataFrame
+    models: pd.DataFrame  # the studies that have these data, if there are several
+    candidates: pd.DataFrame  # for the next measurement, best first
+    figures: Mapping[str, Path]  # PNG files, by their stems
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.run.attrs["converged"])
+
+    @property
+    def sampler(self) -> str:
+        return str(self.run.attrs["sampler"])
+
+    @property
+    def study(self) -> str:
+        return str(self.run.attrs["study"])
+
+
+def read_results(folder: Path, paths: Sequence[Path]) -> Results:
+    """Of the runs, the rivals' predictions and the figures, only those among `paths` are up to date."""
+    run = storage.read_leading_run([path for path in paths if path.parent == folder / "posterior"])
+    summary, samplers = (
+        # A parameter may be called NA, and a sampler 1.
+        pd.read_csv(folder / name, converters={"sampler": str, "parameter": str})
+        for name in ("summary.csv", "comparison.csv")
+    )
+    predictions = {path.parent: storage.read_tree(path) for path in paths if _is_prediction(path, folder)}
+    models = compare_models(predictions.values())
+    own_group = models.loc[models["study"] == run.attrs["study"], "group"]
+    return Results(
+        run=run,
+        summary=summary[summary["sampler"] == run.attrs["sampler"]],
+        samplers=samplers,
+        identifiability=storage.read(folder / "identifiability.nc").drop_dims("step").to_dataframe(),
+        fit=fit_table(predictions[folder]),
+        models=models[models["group"].isin(own_group)],
+        candidates=storage.read(folder / "next_measurement.nc").drop_dims("parameter").to_dataframe(),
+        figures={path.stem: path for path in paths if path.suffix == ".png"},
+    )
+
+
+def _is_prediction(path: Path, folder: Path) -> bool:
+    return path.name == "predictive.nc" and path.parent.parent == folder.parent
