@@ -313,3 +313,12 @@ def test_replicated_counts_are_the_poisson_quantiles():
     means, levels = np.array([[0], [0.01], [0.7], [12], [900]]), (np.arange(500) + 0.5) / 500
     counts = noise_of(Observable("y", None, "none", None, "poisson")).replicates(np.tile(means, 500), None)
     np.testing.assert_array_equal(np.sort(counts), stats.poisson.ppf(levels, means))
+
+
+def test_a_petab_problem_with_one_condition_is_drawn_in_time(shared, tmp_path):
+    (problem,) = (shared / "outside/petab-benchmarks/Boehm_JProteomeRes2014").glob("*.yaml")
+    offer = "candidates: {observables: {nuclear: {formula: nucpApA, sd: 1}}}"
+    (tmp_path / "study.yaml").write_text(f"petab: {problem}\n{offer}")
+    study = load_study(tmp_path / "study.yaml")
+    result = ask(posterior_predictive, study, np.tile(study.points["generative"], (16, 1)))
+    assert [panel.get_xlabel() for panel in figures.predictive(result).axes] == ["time"] * 3

@@ -84,12 +84,11 @@ def bands_ahead(
         "prediction": (("time", "observable", "quantile"), table[0]),
         "new_measurement": (("time", "observable", "quantile"), table[1]),
     }
+    # As in the data, which do not name a PEtab problem's only condition.
+    names = [condition.name for condition in conditions] if "condition" in listed else [""]
     coordinates: dict[str, Any] = {
         "time": times,
-        "curve_condition": (
-            "time",
-            np.array([condition.name for condition in conditions], dtype=str)[owners],
-        ),
+        "curve_condition": ("time", np.array(names, dtype=str)[owners]),
         "state": np.array([model.states[index].name for index in shown], dtype=str),
         "observable": [noise.observable.name for noise in noises],
         "transform": ("observable", [noise.observable.transform for noise in noises]),
