@@ -11,12 +11,18 @@ from ridgewalk.linalg import cholesky
 from ridgewalk.posterior.evaluator import Evaluator
 from ridgewalk.samplers.state import LOG_DETERMINANT, Point, Space, make_space
 
+# Looked up once, as that takes the compiler's lock, and longer than a short stretch of a chain.
+_addresses: dict[str, int] = {}
+
 
 def space_of(evaluator: Evaluator) -> Space:
     """Its points hold `measure` by address, so only the runs that use this metric compile it."""
     space = make_space(evaluator, 1)  # the second-order sensitivities give no derivative of this metric
-    address = address_of(measure, evaluator.sums, evaluator.counts, 1.0, 1.0, space.current)
-    current, proposal = (point._replace(measure=address) for point in (space.current, space.proposal))
+    if not _addresses:
+        _addresses["measure"] = address_of(measure, evaluator.sums, evaluator.counts, 1.0, 1.0, space.current)
+    current, proposal = (
+        point._replace(measure=_addresses["measure"]) for point in (space.current, space.proposal)
+    )
     return space._replace(current=current, proposal=proposal)
 
 
