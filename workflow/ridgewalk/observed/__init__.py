@@ -1,0 +1,1 @@
+"""The observed information and its proxy, measured against the expected information."""

@@ -1,0 +1,18 @@
+"""Climb from the same starts under each metric, and report the best point."""
+
+from ridgewalk.job import Job, run
+from ridgewalk.model_job import load_points, load_target, workers_for
+from ridgewalk.observed.climbs import climb_under_each_metric, summarise
+from ridgewalk.seeds import generator_for
+
+
+def main(job: Job) -> None:
+    generator, guesses = generator_for(job.settings["seed"], "climbs"), list(load_points(job).values())
+    with workers_for(job) as workers:
+        climbs = climb_under_each_metric(workers, load_target(job), generator, guesses)
+    job.save(climbs)
+    summarise(climbs).to_csv(job.outputs[1], index=False, float_format="%.8g")
+    climbs["optimum"].to_series().rename("value").to_csv(job.outputs[2], float_format="%.10g")
+
+
+run(main)
