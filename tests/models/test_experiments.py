@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
+from scipy.stats import norm
 
 from models.derivatives import (
     DEFAULT,
@@ -16,6 +17,8 @@ from models.derivatives import (
 from ridgewalk.data import to_dataset, with_data
 from ridgewalk.errors import SolveError, StudyError
 from ridgewalk.geometry.local import geometry_at
+from ridgewalk.posterior.posterior import Posterior
+from ridgewalk.solve.build import first_alike
 from ridgewalk.study import load_study
 
 DECAY = {"states": {"x": {"initial": 1, "rate": "-k*x"}}, "observables": {"y": {"formula": "x", "sd": 0.1}}}
@@ -64,6 +67,30 @@ def test_conditions_override_parameters_states_and_inputs(study):
     assert with_data(loaded.problem, data).experiment.measurements.equals(problem.experiment.measurements)
     high = geometry.isel(time=geometry["curve_condition"].to_numpy() == "high")
     np.testing.assert_allclose(high["prediction"][:, 0], 3 * np.exp(-0.5 * high["time"]), rtol=1e-8)
+
+
+def test_conditions_that_differ_only_in_what_is_observed_share_a_solve(study):
+    rows = [("a", 1, 0.5), ("a", 3, 0.2), ("b", 2, 0.2), ("c", 1, 1.1), ("c", 2, 0.6), ("d", 4, 0.1)]
+    loaded = study(
+        {"k": 0.5, "gain": 1.5},
+        {"data.csv": "condition,time,y\n" + "\n".join(",".join(map(str, row)) for row in rows)},
+        parameters={"scale": 1},
+        states=DECAY["states"],
+        observables={"y": {"formula": "scale*x", "sd": 0.1}},
+        conditions={"a": None, "b": {"k": "2*k"}, "c": {"scale": "gain"}, "d": {"k": "2*k", "scale": 3}},
+        data={"file": "data.csv"},
+    )
+    assert first_alike(loaded.problem).tolist() == [0, 1, 0, 1]
+
+    def exact(logs):
+        k, gain = np.exp(logs)
+        laws = {"a": (1, k), "b": (1, 2 * k), "c": (gain, k), "d": (3, 2 * k)}
+        return sum(norm.logpdf(y, laws[c][0] * np.exp(-laws[c][1] * t), 0.1) for c, t, y in rows)
+
+    logs = np.log(loaded.points["generative"])
+    found = Posterior(loaded.problem, DEFAULT, "declared").at(logs)
+    assert found.log_likelihood == pytest.approx(exact(logs), abs=1e-5)
+    assert_close(found.score, differences(exact, logs), 1e-5)
 
 
 @pytest.mark.parametrize("speed", [1e-5, 1, 1e7])

@@ -106,6 +106,24 @@ def test_a_forced_state_is_right_and_cheap_at_any_stiffness(study, fast):
     assert stiff == 0 if fast < 1 else stiff > 0 or fast < 100
 
 
+@pytest.mark.parametrize("frequency", [0.1, 30])
+def test_a_trace_state_is_right_whether_or_not_the_others_keep_its_steps_short(study, frequency):
+    """It starts at 0, and stays far below the floor that it borrows."""
+    times = np.array([0.5, 1, 2, 4])
+    loaded = study(
+        {"k": 2, "w": frequency},
+        states={
+            "x": {"initial": 1, "rate": "-k*x"},
+            "trace": {"initial": 0, "rate": "1e-15*w*cos(w*time)"},
+        },
+        observables={"y": {"formula": "trace", "sd": 1e-17}},
+        simulate={"times": times.tolist()},
+    )
+    predicted = predict(loaded)
+    assert_close(predicted.formula, 1e-15 * np.sin(frequency * times), 1e-5)
+    assert_close(predicted.sensitivity[:, 1], 1e-15 * frequency * times * np.cos(frequency * times), 1e-5)
+
+
 def test_a_moving_switch_in_a_stiff_system(study):
     check_derivatives(
         study(

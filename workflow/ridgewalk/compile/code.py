@@ -105,6 +105,8 @@ class Code:
         self.function = ir.Function(module, ir.FunctionType(ir.VoidType(), [POINTER] * arguments), name)
         for argument in self.function.args:
             argument.add_attribute("noalias")
+        self.function.attributes.add("nounwind")
+        self.function.attributes.alignstack = 64  # or spilled vectors straddle cache lines
         self.builder = ir.IRBuilder(self.function.append_basic_block())
         self.arguments = [Memory(self, argument) for argument in self.function.args]
 
@@ -122,6 +124,11 @@ class Code:
             room = self.builder.alloca(ir.ArrayType(DOUBLE, max(size, 1)))
         room.align, room.type = 64, POINTER
         return Memory(self, room)
+
+    def opaque(self, memory: Memory) -> Memory:
+        """The same address, of which LLVM knows nothing: what is read through it is read here, and anew."""
+        signature = ir.FunctionType(POINTER, [POINTER])
+        return Memory(self, self.builder.asm(signature, "", "=r,0", [memory.raw], side_effect=True))
 
     def constant(self, number: float) -> Value:
         return Value(self, DOUBLE(number))

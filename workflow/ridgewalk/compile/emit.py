@@ -19,6 +19,7 @@ from ridgewalk.compile.program import ZERO, Direction, Program, branches
 
 RELATIONS = {"StrictLessThan": "<", "LessThan": "<=", "Equality": "==", "Unequality": "!="}
 CONNECTIVES = {"Add": operator.add, "Mul": operator.mul, "And": operator.and_, "Or": operator.or_}
+REGISTERS = 24  # about how many vectors a loop can keep at hand
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,20 @@ def emit_function(
             cell.store(walker.value(expression), lanes)
 
     # What no direction changes is computed ahead of the loops over them.
+    factors: dict[Symbol, None] = {}
     for step in program.steps_for([*values, *firsts, *seconds]):
-        if step not in program.directional:
+        if step in program.directional:
+            factors |= dict.fromkeys(sorted(program.steps[step].free_symbols - program.directional, key=str))
+        else:
             walker.value(step)
     write(values, layout.width, Direction.NONE)
+    if layout.derivative_chunks(order) > 1 and len(factors) > REGISTERS:
+        walker.shelve(list(factors))
     for walker.chunk in code.range(layout.chunks if order else 0):
+        walker.enter_loop()
         write(firsts, CHUNK, Direction.ACROSS)
         for walker.parameter in code.range(layout.directions if order == 2 else 0):
+            walker.enter_loop()
             write(seconds, CHUNK, Direction.ACROSS | Direction.DOWN)
     return code.finish()
 
@@ -82,6 +90,7 @@ class _Walker:
     def __init__(self, code: Code, layout: Layout, program: Program, arguments: Sequence[Argument]) -> None:
         self.code, self.layout, self.program = code, layout, program
         self.known: dict[Basic, Value] = {}
+        self._shelved: dict[Basic, int] = {}
         self.places = {
             symbol: (memory, row, argument.shared)
             for argument, memory in zip(arguments, code.arguments[:-1], strict=True)
@@ -98,7 +107,20 @@ class _Walker:
                 return row.at(FIRST).at(self.parameter)
         return row.at(self.layout.second).at(self.parameter, self.layout.padded).at(self.chunk, CHUNK)
 
+    def shelve(self, scalars: Sequence[Symbol]) -> None:
+        """Have the loops read these from a table. LLVM would spill a whole vector of copies of each."""
+        self._shelf = self.code.local(len(scalars))
+        for place, scalar in enumerate(scalars):
+            self._shelf.at(place).store(self.value(scalar))
+        self._shelved = {scalar: place for place, scalar in enumerate(scalars)}
+
+    def enter_loop(self) -> None:
+        if self._shelved:
+            self._shelf = self.code.opaque(self._shelf)
+
     def value(self, expression: Basic) -> Value:
+        if expression in self._shelved:
+            return self._shelf.at(self._shelved[expression]).load()
         if expression not in self.known:
             self.known[expression] = self._emit(expression)
         return self.known[expression]

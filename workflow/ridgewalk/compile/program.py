@@ -65,6 +65,10 @@ class Program:
     def _with_named_operands(self, expression: Basic) -> Basic:
         if isinstance(expression, se.Piecewise):
             return se.Piecewise(*((self.name(value), test) for value, test in branches(expression)))
+        first, *rest = expression.args
+        if expression.is_Mul and first.is_Number:
+            # A flux is then computed once, whatever its stoichiometry in each rate.
+            return first * self.name(se.Mul(*rest))
         return expression.func(*map(self.name, expression.args))
 
     def _add_step(self, operation: Basic) -> Basic:

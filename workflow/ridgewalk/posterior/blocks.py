@@ -8,6 +8,7 @@ import pandas as pd
 from ridgewalk.posterior.noise import poisson
 from ridgewalk.posterior.terms import Pattern, correlated_sets
 from ridgewalk.problem import Problem, column_of
+from ridgewalk.solve.build import first_alike
 from ridgewalk.solve.control import NONE
 from ridgewalk.solve.pool import Pool
 from ridgewalk.solve.schedule import input_at
@@ -17,10 +18,11 @@ from ridgewalk.solve.schedule import input_at
 class Blocks:
     """A block is the measurements of one group whose noise is correlated: most often a single one."""
 
-    times: dict[int, np.ndarray]  # the distinct times of measurement in each condition that has any
+    # The distinct times of measurement in each condition that is solved. It stands for all that are alike.
+    times: dict[int, np.ndarray]
     patterns: list[Pattern]
     table: np.ndarray  # for each block: its pattern, its time, its first record and its binding
-    starts: np.ndarray  # each condition's first block, then the number of blocks
+    starts: np.ndarray  # each solved condition's first block, then the number of blocks
     records: np.ndarray
     bindings: np.ndarray
     constant: float  # what makes the sum of the terms the density of the data as measured
@@ -32,7 +34,8 @@ def arrange_blocks(problem: Problem) -> Blocks:
     keys = measurements[["time", "group"]].assign(
         condition=column_of(measurements, "condition"), set=measurements["observable"].map(set_of)
     )
-    block = keys.groupby(["condition", "time", "group", "set"]).ngroup().to_numpy()
+    keys["course"] = first_alike(problem)[keys["condition"]]
+    block = keys.groupby(["course", "time", "condition", "group", "set"]).ngroup().to_numpy()
     rows = np.argsort(block, kind="stable")
     ordered = measurements.iloc[rows]
     starts = np.flatnonzero(np.diff(block[rows], prepend=-1))
@@ -40,7 +43,8 @@ def arrange_blocks(problem: Problem) -> Blocks:
     limits, censored = column_of(ordered, "limit"), column_of(ordered, "censored")
     kinds = list(map(Pattern, observed, np.isfinite(limits[starts]).tolist()))
     patterns = {pattern: index for index, pattern in enumerate(sorted(set(kinds)))}
-    times, time_index = times_of(ordered)
+    courses = keys["course"].to_numpy()[rows]
+    times, time_index = times_of(ordered.assign(condition=courses))
     bindings, binding = bindings_of(problem, ordered)
 
     transforms = np.array([observable.transform for observable in model.observables])[ordered["observable"]]
@@ -56,7 +60,7 @@ def arrange_blocks(problem: Problem) -> Blocks:
     values[logged, :2] = np.log(values[logged, :2]) / base[logged, None]
 
     table = np.column_stack([[patterns[each] for each in kinds], time_index[starts], starts, binding[starts]])
-    firsts = np.searchsorted(column_of(ordered, "condition")[starts], [*times, np.inf])
+    firsts = np.searchsorted(courses[starts], [*times, np.inf])
     return Blocks(
         times, list(patterns), table, firsts, records_of(problem, ordered, values), bindings, float(constant)
     )

@@ -1,6 +1,6 @@
 """Compile a problem's integrator, and set up solvers that use it."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
 
 import numpy as np
@@ -58,7 +58,7 @@ class Simulation:
     def solver(self, options: SolverOptions) -> Solver:
         """It is valid while this object lives."""
         model, own, schedule, states = self.model, self.own, self._schedule, len(self.model.states)
-        controls = own.zeros(control.FLOORS + 2 * states)
+        controls = own.zeros(control.FLOORS + 3 * states)
         controls[control.TOLERANCE] = options.rtol
         controls[control.REACH] = 1
         own_columns = own.columns_of(list(range(own.directions)))
@@ -75,7 +75,7 @@ class Simulation:
             dynamic=self._dynamic,
             typical=np.array([_typical(parameter) for parameter in model.parameters], dtype=float),
             columns=np.array(columns),
-            parameters=own.zeros(schedule.periods.shape[1]),
+            parameters=own.zeros(schedule.periods.shape[1] + self._compiled.constants),
             initial=own.zeros(states + len(model.switches)),
             states=own.zeros(states),
             clock=own.zeros(control.PASSED + len(model.switches) + len(model.thresholds)),
@@ -89,6 +89,21 @@ class Simulation:
         )
         integrate = run_plain if self._plain or not states else run_course
         return solver._replace(integrate=address_of(integrate, solver, controls, 0, 0))
+
+
+def first_alike(problem: Problem) -> np.ndarray:
+    """For each condition, the first whose states take the same course. They differ in what is observed."""
+    experiment = problem.experiment
+    loaded, firsts = _equations(problem.model, experiment.conditions).loaded, dict[Hashable, int]()
+
+    def course(condition: Condition) -> Hashable:
+        periods = [
+            (p.start, p.change, *(p.settings.get(s, s) for s in loaded)) for p in condition.all_periods
+        ]
+        rest = condition.equilibration and (condition.time_stands_still, condition.resting_inputs)
+        return tuple(periods), rest, condition.doses, experiment.inputs_of(condition)
+
+    return np.array([firsts.setdefault(course(each), i) for i, each in enumerate(experiment.conditions)])
 
 
 def _equations(model: Model, conditions: tuple[Condition, ...]) -> Equations:
@@ -122,6 +137,7 @@ class _Compiled:
         module, model = ir.Module(), equations.model
         estimated = [parameter.symbol for parameter in model.parameters]
         self.factors = Factors(module, equations.pattern, own.width)
+        self.constants = len(equations.constants)
         values_only = equations.emit_jacobian(module, own, 0, self.factors)
         watch = equations.emit_watch(module, own)
         emitted: dict[int, list[ir.Function]] = {}

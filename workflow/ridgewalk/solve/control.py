@@ -11,7 +11,7 @@ EARLIER_STEPS = 6  # those of other conditions and attempts, which must not sway
 # The choice of method (see choice.py), and the fastest rate of relaxation that the stiff one last met.
 STIFF_STEPS, CREDIT, RIVAL, PATIENCE, DUE, FASTEST = range(7, 13)
 # The first of a row a state: the size below which the state's error is absolute. A row a state follows
-# them, with the largest size that it has had.
+# them, with the largest size that it has had, then one with the lowest floor that its errors have met.
 FLOORS = 13
 FIRST_PATIENCE = 24
 

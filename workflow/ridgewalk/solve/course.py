@@ -98,6 +98,8 @@ def _equilibrate(solver: Solver, pool: np.ndarray, condition: int, order: int, s
         if not marks[RESTING, lane] and not has_failed(solver, lane):
             controls[c.STEPS_LEFT, lane] = c.NEVER_STEADY
         marks[RESTING, lane] = 0
+        for state in range(count):  # the test of rest has relied on the floors
+            controls[c.FLOORS + 2 * count + state, lane] = np.inf
 
 
 @kernel

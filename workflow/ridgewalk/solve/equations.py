@@ -18,6 +18,7 @@ from ridgewalk.compile.emit import Argument, emit_function
 from ridgewalk.compile.layout import Layout
 from ridgewalk.compile.program import ZERO, Program, branches, is_fractional_power
 from ridgewalk.problem import AMOUNT, MIDPOINT, TIME, Change, Model
+from ridgewalk.solve.constants import Constants
 from ridgewalk.solve.implicit import Linearised, private
 from ridgewalk.solve.jacobian import Gradient, gradients
 from ridgewalk.solve.sparse import Factors
@@ -50,15 +51,32 @@ class Equations:
         ]
 
     @property
+    def constants(self) -> dict[Basic, Symbol]:
+        """The parts of the rates that depend on the loaded numbers alone."""
+        return self._simplified[0]
+
+    @property
     def pattern(self) -> list[dict[int, int]]:
         """For each rate, the states that it depends on, and where the Jacobian holds each entry."""
         rows = self._linearised[1]
         return [{j: self._entries[entry] for j, entry in row.items() if j < len(rows)} for row in rows]
 
     def emit_begin(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
-        """`begin(parameters, result)`: the initial states, then the times of the switches."""
-        program, arguments = Program(self.loaded), [Argument(self.loaded)]
-        return emit_function(module, f"begin{order}", layout, order, program, arguments, self._starts)
+        """`begin(parameters, result)`: the initial states, then the times of the switches.
+
+        It also fills the rows of `parameters` that follow the loaded ones, with the `constants`.
+        """
+        code, arguments = Code(module, f"begin{order}", 2), [Argument(self.loaded)]
+        parameters, result = code.arguments
+        for name, outputs, target in (
+            ("starts", self._starts, result),
+            ("constants", list(self.constants), parameters.at(len(self.loaded), layout.columns)),
+        ):
+            part = emit_function(
+                module, f"{name}{order}", layout, order, Program(self.loaded), arguments, outputs
+            )
+            code.call(private(part), parameters, target)
+        return code.finish()
 
     def emit_rates(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
         """Per unit of progress."""
@@ -115,6 +133,16 @@ class Equations:
     def _tests(self) -> list[Basic]:
         return [*(each.test for each in self.model.thresholds), *(e.trigger for e in self.model.events)]
 
+    @property
+    def _parameters(self) -> list[Symbol]:
+        return [*self.loaded, *self.constants.values(), AMOUNT]
+
+    @cached_property
+    def _simplified(self) -> tuple[dict[Basic, Symbol], list[Basic]]:
+        states, constants = frozenset(self._states), Constants(frozenset(self.loaded))
+        rates = [constants.take_from(_clip_roots(state.rate, states)) for state in self.model.states]
+        return constants.symbols, list(map(self._timed, rates))
+
     @cached_property
     def _linearised(self) -> tuple[Program, list[Gradient]]:
         program = self._program()
@@ -129,11 +157,10 @@ class Equations:
         return {entry: place for place, entry in enumerate(distinct)}
 
     def _program(self) -> Program:
-        return Program([*self._states, *self.loaded, AMOUNT, *([START, LENGTH] if self.moving else [])])
+        return Program([*self._states, *self._parameters, *([START, LENGTH] if self.moving else [])])
 
     def _rates(self, program: Program) -> list[Basic]:
-        states = frozenset(self._states)
-        return [program.name(self._timed(_clip_roots(state.rate, states))) for state in self.model.states]
+        return [program.name(rate) for rate in self._simplified[1]]
 
     def _timed(self, expression: Basic) -> Basic:
         """With time and the inputs in terms of the stretch."""
@@ -157,7 +184,7 @@ class Equations:
         arguments = [
             Argument([PROGRESS]),
             Argument(self._states),
-            Argument([*self.loaded, AMOUNT]),
+            Argument(self._parameters),
             Argument([START, LENGTH, *flags]),
             Argument([KNOT, MIDPOINT, PACE, *lines], shared=True),
         ]

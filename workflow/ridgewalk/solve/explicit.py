@@ -41,7 +41,6 @@ class _RungeKutta(Stepper):
         self.emit_steps()
         self.copy(self.states, self.given)
         self.code.function.attributes.add("noinline")
-        self.code.function.attributes.alignstack = 64  # or spilled vectors straddle cache lines
         return self.code.finish()
 
     def attempt(self, progress: Value, step: Value) -> Value:

@@ -1,7 +1,7 @@
 """Absolute tolerances that follow each state's own size, so that a model's units do not matter.
 
 A state's error is relative to its size down to its floor. A solve starts from a guess at the floors, and
-is repeated if the trajectory shows that one was too high.
+is repeated if the trajectory shows that one was too high, and a step's error was larger for it.
 """
 
 from typing import NamedTuple
@@ -82,12 +82,13 @@ def guess_floors(floors: Floors, initial: np.ndarray, controls: np.ndarray, lane
 
 @kernel
 def lower_floors(floors: Floors, trajectory: np.ndarray, controls: np.ndarray, lane: int) -> bool:
-    """Lower the floors that the trajectory shows to be too high, and say whether there were any."""
+    """Say whether a step relied on a floor that the trajectory shows to be too high. If so, lower all."""
     if floors.fixed or controls[STEPS_LEFT, lane] < 0:
         return False
-    count, lowered = len(floors.depth), False
+    count, relied = len(floors.depth), False
+    highest = controls[FLOORS + count :]  # in place of the peaks, which have served
     for state in range(count):
-        lowered |= _lower(controls, state, lane, 1e-3 * controls[FLOORS + count + state, lane])
+        highest[state, lane] = 1e-3 * highest[state, lane] or np.inf
     for observable in range(len(floors.relative)):
         smallest = np.inf
         for time in range(len(trajectory)):
@@ -99,14 +100,12 @@ def lower_floors(floors: Floors, trajectory: np.ndarray, controls: np.ndarray, l
                 smallest = min(smallest, size)
         for state in range(count):
             if floors.relative[observable, state]:
-                lowered |= _lower(controls, state, lane, 10 * smallest)
-    return lowered
-
-
-@kernel
-def _lower(controls: np.ndarray, state: int, lane: int, highest: float) -> bool:
-    if highest == 0 or controls[FLOORS + state, lane] <= max(highest, LOWEST):
-        return False
-    # Well below, as a size that was under its floor is itself only a rough figure.
-    controls[FLOORS + state, lane] = max(DEPTH * highest, LOWEST)
-    return True
+                highest[state, lane] = min(highest[state, lane], 10 * smallest)
+    for state in range(count):
+        needed = min(controls[FLOORS + state, lane], controls[FLOORS + 2 * count + state, lane])
+        relied |= needed > max(highest[state, lane], LOWEST)
+    for state in range(count if relied else 0):
+        if controls[FLOORS + state, lane] > highest[state, lane]:
+            # Well below, as a size that was under its floor is itself only a rough figure.
+            controls[FLOORS + state, lane] = max(DEPTH * highest[state, lane], LOWEST)
+    return relied

@@ -107,7 +107,7 @@ def _emit_solve(module: ir.Module, factors: Factors, layout: Layout, order: int)
 
     def solve_chunk(target: Memory, products: list[tuple[Memory, int, Memory, int]]) -> None:
         total = code.local(CHUNK)
-        for row in factors.matrix.each_row(code):
+        for row in factors.matrix.each_row(code, len(products)):
             total.store(target.at(row, columns).load(CHUNK), CHUNK)
             for entry, column in factors.matrix.walk(code, row):
                 for change, change_lanes, known, known_lanes in products:

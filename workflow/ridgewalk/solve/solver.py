@@ -28,7 +28,7 @@ class Solver(NamedTuple):
     dynamic: np.ndarray  # a row a condition
     typical: np.ndarray  # a size for each parameter, for when its value is near 0
     columns: np.ndarray  # for each condition, pairs: a column of its own jets, and the same in the pool
-    parameters: np.ndarray  # the parameters and settings that the equations read, then a dose's amount
+    parameters: np.ndarray  # the parameters and settings that the equations read, their constants, an amount
     initial: np.ndarray  # the states at the start, then the switches' times
     states: np.ndarray
     clock: np.ndarray
@@ -150,6 +150,7 @@ def restart(solver: Solver, condition: int) -> None:
             controls[c.STEPS_LEFT, lane] = solver.max_steps + stops + len(schedule.doses)
         for state in range(count):
             controls[c.FLOORS + count + state, lane] = abs(states[state, lane])
+            controls[c.FLOORS + 2 * count + state, lane] = 0
 
 
 @kernel

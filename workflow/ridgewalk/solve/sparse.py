@@ -44,8 +44,9 @@ class Rows:
         builder.branch(test)
         builder.position_at_end(after)
 
-    def each_row(self, code: Code) -> Iterator[Index]:
-        return code.range(len(self.rows), unroll=len(self.rows) if self.size <= WRITTEN_OUT / 4 else 0)
+    def each_row(self, code: Code, cost: int = 4) -> Iterator[Index]:
+        """`cost` is that of an entry, in multiplications."""
+        return code.range(len(self.rows), unroll=len(self.rows) if self.size * cost <= WRITTEN_OUT else 0)
 
 
 class _Table:

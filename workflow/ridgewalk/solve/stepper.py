@@ -76,8 +76,10 @@ class Stepper(Controlled):
             wished, left = self.read(control.STEP), 1 - progress
             pieces = code.maximum(code.intrinsic("ceil", left * length / wished), 1)
             step = left / pieces
-            error = self._squared_error(self.attempt(progress, step))
+            scale = self.attempt(progress, step) / self.read(control.TOLERANCE) * self.count**-0.5
+            error = self._squared_error(scale)
             accepted = running & (error < 1)
+            self._track_reliance(accepted, scale)
             self.copy(self.trial, self.states, accepted)
             self.conclude(running, accepted, step)
             self._track_peaks()
@@ -92,30 +94,65 @@ class Stepper(Controlled):
             allowed = self.read(control.STEPS_LEFT) - 1
             self.write(control.STEPS_LEFT, running, code.select(stuck, control.BLEW_UP, allowed))
 
-    def _squared_error(self, factor: Value) -> Value:
+    def _squared_error(self, scale: Value) -> Value:
         """The mean over the states, in units of the tolerance. With sensitivities, the worst parameter's."""
         code, layout = self.code, self.layout
         lanes = CHUNK if self.order else layout.width
         total = code.local(lanes)
         total.store(0, lanes)
-        for index in self.range(self.count):
-            row = [array.at(index, layout.columns) for array in (self.states, self.trial, *self.stages)]
-            floor = self.control(control.FLOORS).at(index, layout.columns).load(layout.width)
-            size = self._add_error(total, lanes, row, floor)
-            for chunk in self.range(layout.chunks if self.order else 0):
-                reach = self.control(control.REACH).at(FIRST).at(chunk, CHUNK).load(CHUNK)
-                self._add_error(total, lanes, [cell.at(FIRST).at(chunk, CHUNK) for cell in row], size * reach)
+        for row, floor in self._rows_and_floors():
+            size = self._add_error(total, lanes, row, floor.load(layout.width))
+            for reach, cells in self._chunks(row):
+                self._add_error(total, lanes, cells, size * reach)
         worst = code.reduce("fmaximum", total.load(lanes)) if self.order else total.load(lanes)
-        scale = factor / self.read(control.TOLERANCE)
-        return worst * (scale * scale * (1 / self.count))
+        return worst * (scale * scale)
 
     def _add_error(self, total: Memory, lanes: int, cells: list[Memory], floor: Value) -> Value:
-        old, new = (cell.load(floor.lanes) for cell in cells[:2])
-        size = self.code.maximum(abs(new), self.code.maximum(abs(old), floor))
+        size, new = self._size(cells, floor), cells[1].load(floor.lanes)
         ratio = combine(self.error_weights, cells[2:], floor.lanes) / size
         # The product is NaN where the solution has overflowed, which the ratio alone would pass.
         total.store(total.load(lanes) + (ratio * ratio + new * 0), lanes)
         return size
+
+    def _track_reliance(self, accepted: Value, scale: Value) -> None:
+        """Note how high a floor each state's error needed. Other states often keep the steps short enough."""
+        code, layout, width = self.code, self.layout, self.layout.width
+
+        def needed(cells: list[Memory], floor: Value) -> Value:
+            error = abs(combine(self.error_weights, cells[2:], floor.lanes) * scale)
+            return code.select(error > self._size(cells, floor), error, 0)
+
+        depth = code.local(width)
+        depth.store(0, width)
+        for row, floor in self._rows_and_floors():
+            depth.store(code.maximum(floor.load(width) - abs(row[0].load(width)), depth.load(width)), width)
+        with code.builder.if_then(code.reduce("or", accepted & (depth.load(width) > 0)).raw, likely=False):
+            for row, floor in self._rows_and_floors():
+                record, old = floor.at(2 * self.count, layout.columns), abs(row[0].load(width))
+                size = self._size(row, old)
+                below = accepted & (size < floor.load(width))
+                record.store(code.maximum(code.select(below, needed(row, old), 0), record.load(width)), width)
+                with code.builder.if_then(code.reduce("or", below).raw):
+                    for reach, cells in self._chunks(row):
+                        highest = code.reduce("fmaximum", needed(cells, size * reach) / reach)
+                        record.store(code.maximum(highest, record.load()))
+
+    def _size(self, cells: list[Memory], floor: Value) -> Value:
+        old, new = (cell.load(floor.lanes) for cell in cells[:2])
+        return self.code.maximum(abs(new), self.code.maximum(abs(old), floor))
+
+    def _rows_and_floors(self) -> Iterator[tuple[list[Memory], Memory]]:
+        """For each state, its jets before and after the step and in the stages."""
+        for index in self.range(self.count):
+            arrays = (self.control(control.FLOORS), self.states, self.trial, *self.stages)
+            floor, *row = (array.at(index, self.layout.columns) for array in arrays)
+            yield row, floor
+
+    def _chunks(self, row: list[Memory]) -> Iterator[tuple[Value, list[Memory]]]:
+        """A row's first derivatives, with their parameters' reach."""
+        for chunk in self.range(self.layout.chunks if self.order else 0):
+            reach, *cells = (jet.at(FIRST).at(chunk, CHUNK) for jet in (self.control(control.REACH), *row))
+            yield reach.load(CHUNK), cells
 
     def _step_factor(self, squared_error: Value) -> Value:
         """About error^(-1/5). A double's bits are nearly its logarithm, and unlike `pow` they vectorise."""
