@@ -78,7 +78,7 @@ def test_conditions_that_differ_only_in_what_is_observed_share_a_solve(study):
         states=DECAY["states"],
         observables={"y": {"formula": "scale*x", "sd": 0.1}},
         conditions={"a": None, "b": {"k": "2*k"}, "c": {"scale": "gain"}, "d": {"k": "2*k", "scale": 3}},
-        data={"file": "data.csv"},
+        data="data.csv",
     )
     assert first_alike(loaded.problem).tolist() == [0, 1, 0, 1]
 

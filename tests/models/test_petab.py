@@ -10,7 +10,7 @@ import pytest
 from ruamel.yaml import YAML
 from scipy import stats
 
-from models.derivatives import DEFAULT, check_derivatives, predict
+from models.derivatives import DEFAULT, check_derivatives, differences, predict
 from ridgewalk.errors import StudyError
 from ridgewalk.geometry.local import geometry_at
 from ridgewalk.posterior.posterior import Posterior
@@ -88,6 +88,11 @@ def add(element, **attributes):
 
 def law(formula):
     return lambda model: add(model.getReaction(0).getKineticLaw(), Math=formula)
+
+
+def rate_rule(model, name, initial, formula):
+    add(model.createParameter(), Id=name, Value=initial, Constant=False)
+    add(model.createRateRule(), Variable=name, Math=formula)
 
 
 def event(model, when="A < 2", value="A + 1"):
@@ -180,6 +185,57 @@ def test_a_rate_that_jumps_with_a_state_has_right_sensitivities(small):
     np.testing.assert_allclose(predicted.formula, 2 * np.exp(-1.5 * (t - crossing)), rtol=1e-5)
     np.testing.assert_allclose(predicted.sensitivity[:, 0], -1.5 * t * predicted.formula, rtol=1e-5)
     check_derivatives(study)
+
+
+def check_likelihood(study, exact, sd=0.1):
+    """`exact(k)` gives the residuals."""
+    k = study.points["generative"]
+    found = Posterior(study.problem, DEFAULT, "declared").at(np.log(k))
+    slope = differences(lambda logs: -np.sum(exact(np.exp(logs[0])) ** 2) / (2 * sd**2), np.log(k))
+    assert found.score == pytest.approx(slope, rel=1e-4)
+
+
+def test_only_steady_states_are_measured_and_on_a_log_scale(small):
+    def edit(model):
+        rate_rule(model, "B", 0, "k * A - 1e6 * B")
+        law("(k * A - 1e6 * B) * cell")(model)
+
+    study = small(
+        edit,
+        observable="observableId,observableFormula,observableTransformation,noiseFormula\ny,B,log,0.1",
+        measurement="observableId,simulationConditionId,time,measurement\ny,c,inf,1e-6\ny,c,inf,3e-6",
+    )
+    check_likelihood(study, lambda k: np.log(3 * k / (k + 1e6) / np.array([1e-6, 3e-6])))
+
+
+def test_an_event_ends_a_population_far_below_its_first_size(small):
+    def edit(model):
+        law("40 * k * A * cell")(model)
+        event(model, "A < 1e-12", "0")
+        rate_rule(model, "alive", 0, "piecewise(1, A > 0, 0)")
+
+    study = small(edit, observable="observableId,observableFormula,noiseFormula\ny,alive,0.1")
+    check_likelihood(study, lambda k: np.minimum([1, 3], np.log(3e12) / (40 * k)) - [1.8, 0.7])
+
+
+def test_each_condition_times_its_own_pulse_after_a_shared_equilibration(small):
+    def edit(model):
+        for name in ("level", "lag"):
+            add(model.createParameter(), Id=name, Value=0, Constant=True)
+        law("(k * A - 1 - level * piecewise(0, time - lag < 0, 1)) * cell")(model)
+
+    study = small(
+        edit,
+        condition="conditionId,level,lag\nrest,0,0\nearly,2,0\nlate,2,1\nagain,2,1",
+        measurement="observableId,preequilibrationConditionId,simulationConditionId,time,measurement\n"
+        "y,rest,early,2,4\ny,rest,late,2,3\ny,rest,again,3,5\ny,,late,2,3",
+    )
+
+    def residuals(k):
+        rested = 1 / k + 2 / k * (1 - np.exp(-k * np.array([2, 1, 2, 1])))
+        return rested + np.array([0, 0, 0, (3 - 1 / k) * np.exp(-2 * k)]) - [4, 3, 5, 3]
+
+    check_likelihood(study, residuals)
 
 
 def test_the_logarithms_of_sbml_and_petab(small):
