@@ -9,6 +9,7 @@ from scipy import special, stats
 from helpers import DEFAULT, study_from
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.budget import Budget
+from ridgewalk.samplers.chains import space_for
 from ridgewalk.samplers.markov import start_chains
 from ridgewalk.samplers.state import make_space
 from ridgewalk.settings import NAMED_PAIRS
@@ -44,12 +45,13 @@ def test_a_tempered_kernel_leaves_the_tempered_posterior_exact(target, name):
     assert_stays_exact(before, step_each(sampler._replace(tempering=0.4), space, 1.0, generator, before))
 
 
-@pytest.mark.parametrize("name", ["rmhmc", "mmala"])
-def test_a_kink_in_a_rate_does_not_bias_the_samplers_that_use_the_metrics_derivative(tmp_path, name):
+@pytest.mark.parametrize("name", ["rmhmc", "mmala", "newton"])
+def test_a_kink_in_a_rate_does_not_bias_the_samplers_that_use_second_order_sensitivities(tmp_path, name):
     text = """
         parameters: {K: {prior: {type: uniform, lower: 0, upper: 3}}}
         states: {v: {initial: 0, rate: 1}, x: {initial: 0, rate: "max(v - K, 0)"}}
         observables: {y: {formula: x, sd: 0.3}}
+        samplers: {newton: {metric: observed, dynamics: langevin, damping: 1}}
         data: data.csv
         """
     study, generator = study_from(tmp_path, text, data="time,y\n3,0.5\n"), np.random.default_rng(0)
@@ -61,7 +63,8 @@ def test_a_kink_in_a_rate_does_not_bias_the_samplers_that_use_the_metrics_deriva
     sampler = start_chains(
         Budget(Workers(), None), kinked, study.sampler(name), generator, [], np.ones(kinked.size)
     ).sampler
-    after = step_each(sampler, make_space(kinked.of_order(2).evaluator(), 2), 0.8, generator, before)
+    after = step_each(sampler, space_for(sampler, kinked.of_order(2).evaluator(), 2), 0.8, generator, before)
+    assert (after != before).mean() > 0.1
     cuts = np.quantile(before, [0.1, 0.5, 0.9])
     changes = (after < cuts).astype(float) - (before < cuts)
     assert np.all(np.abs(changes.mean(axis=0)) < LIMIT * stats.sem(changes))

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from exact_target import DAMPING, SPREADS, drift_scores, exact_draws, kernel_of, metric, scores
 from many_starts import step_each
-from scipy import linalg, special, stats
+from scipy import linalg
 
-from helpers import DEFAULT, TIGHT, assert_close, differences, problem_of, study_from
+from helpers import TIGHT, assert_close, differences, problem_of, study_from
 from ridgewalk.compile.layout import Layout
 from ridgewalk.geometry.observed import read_information, read_soft_information, soft_abs
 from ridgewalk.posterior.evaluator import LIKELIHOOD, evaluate
@@ -87,25 +87,6 @@ def test_a_tempered_observed_kernel_leaves_the_tempered_posterior_exact(target):
     after = step_each(sampler._replace(tempering=0.4), space, 1.0, generator, before)
     assert (before != after).mean() > 0.3
     assert np.abs(drift_scores(before, after)).max() < LIMIT
-
-
-def test_a_kink_in_a_rate_does_not_bias_the_observed_metric(tmp_path):
-    text = """
-        parameters: {K: {prior: {type: uniform, lower: 0, upper: 3}}}
-        states: {v: {initial: 0, rate: 1}, x: {initial: 0, rate: "max(v - K, 0)"}}
-        observables: {y: {formula: x, sd: 0.3}}
-        data: data.csv
-        """
-    study, generator = study_from(tmp_path, text, data="time,y\n3,0.5\n"), np.random.default_rng(0)
-    logits = generator.logistic(size=(20_000, 1))
-    misfit = ((3 - 3 * special.expit(logits[:, 0])) ** 2 / 2 - 0.5) / 0.3
-    before = logits[generator.random(len(logits)) < np.exp(-(misfit**2) / 2)]
-    kinked = Target(study.problem, DEFAULT)
-    after = step_each(*kernel_of(kinked, ("observed", "langevin")), 1.2, generator, before)
-    cuts = np.quantile(before, [0.1, 0.5, 0.9])
-    changes = (after < cuts).astype(float) - (before < cuts)
-    assert (before != after).mean() > 0.3
-    assert np.all(np.abs(changes.mean(axis=0)) < LIMIT * stats.sem(changes))
 
 
 def test_where_the_curvature_is_not_finite_the_expected_information_stands_in(target):
