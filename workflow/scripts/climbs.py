@@ -1,6 +1,7 @@
 """Climb from the same starts under each metric, and report the best point."""
 
-from ridgewalk.job import Job, run
+from ridgewalk.geometry.search import ENOUGH_VISITS
+from ridgewalk.job import Job, log, run
 from ridgewalk.model_job import load_points, load_target, workers_for
 from ridgewalk.observed.climbs import climb_under_each_metric, summarise
 from ridgewalk.seeds import generator_for
@@ -11,8 +12,17 @@ def main(job: Job) -> None:
     with workers_for(job) as workers:
         climbs = climb_under_each_metric(workers, load_target(job), generator, guesses)
     job.save(climbs)
-    summarise(climbs).to_csv(job.outputs[1], index=False, float_format="%.8g")
+    table = summarise(climbs)
+    table.to_csv(job.outputs[1], index=False, float_format="%.8g")
     climbs["optimum"].to_series().rename("value").to_csv(job.outputs[2], float_format="%.10g")
+    if (arrived := table["arrived"].max()) < ENOUGH_VISITS:
+        log.warning(
+            "%s: only %d of %d climbs reached the best point, so there may be a higher one. "
+            "geometry/map.nc comes from a wider search.",
+            job.settings["study"],
+            arrived,
+            climbs.sizes["start"],
+        )
 
 
 run(main)
