@@ -15,6 +15,7 @@ from scipy import special, stats
 
 from helpers import DEFAULT, study_from
 from ridgewalk.posterior.target import Target
+from ridgewalk.samplers.learned.bend import Bend, BentMixture, straighten
 from ridgewalk.samplers.learned.importance import Weights, propose
 from ridgewalk.samplers.learned.mixed import MixedChains
 from ridgewalk.samplers.learned.mixture import Mixture, freedom
@@ -25,6 +26,14 @@ from ridgewalk.workers import Workers
 def random_mixture(generator, size):
     roots = generator.standard_normal((3, size, size + 2))
     return Mixture(np.array([5.0, 2, 1]), 2 * generator.standard_normal((3, size)), roots @ roots.mT)
+
+
+def random_bend(generator, size):
+    """About the identity, in a shuffled order, with every other parameter read as bounded."""
+    regressions = 0.2 * generator.standard_normal((2, size, size + 1))
+    regressions[..., -1] += 1
+    hidden, outputs = (generator.standard_normal((size, *shape)) for shape in ((4, size), (2, 4 + size)))
+    return Bend(np.roll(np.arange(size), 1), np.arange(size) % 2 == 0, *regressions, hidden, 0.1 * outputs)
 
 
 @pytest.mark.parametrize("size", [1, 2, 9, 50])
@@ -54,6 +63,24 @@ def test_the_draws_have_its_moments_and_marginals():
     assert stats.kstest(draws.sum(axis=1), lambda x: marginals.cdf(x[:, None]) @ shares).pvalue > 1e-3
 
 
+def test_a_bend_has_the_determinant_of_its_finite_differences():
+    generator, steps = np.random.default_rng(0), 1e-6 * np.eye(5)
+    bend = random_bend(generator, 5)
+    for point in generator.standard_normal((10, 5)):
+        jacobian = (straighten(bend, point + steps)[0] - straighten(bend, point - steps)[0]) / 2e-6
+        assert straighten(bend, point[None])[1] == pytest.approx(np.linalg.slogdet(jacobian)[1], abs=1e-7)
+
+
+def test_a_bent_mixture_draws_from_its_density():
+    generator = np.random.default_rng(0)
+    bent = BentMixture(random_mixture(generator, 3), random_mixture(generator, 3), random_bend(generator, 3))
+    draws, log_densities = bent.draw(generator, 200_000)
+    for centre in generator.standard_normal((5, 3)):
+        weights = np.exp(stats.multivariate_normal(centre).logpdf(draws) - log_densities)
+        assert stats.sem(weights) < 0.03
+        assert weights.mean() == pytest.approx(1, abs=4 * stats.sem(weights))
+
+
 def test_the_evidence_and_its_error(target):
     generator, mixture = np.random.default_rng(0), Mixture.of_atlas(ATLAS)
     likelihoods = np.exp(log_likelihood(prior_draws(generator, 10**6)))
@@ -69,12 +96,19 @@ def test_heavy_tailed_weights_give_no_evidence():
     assert findings == {"pareto_k": pytest.approx(0.9, abs=0.2)}
 
 
-@pytest.mark.parametrize(("name", "local_chance"), [("smmala", 0.5), ("hmc", 0.1)])
-def test_the_mixed_chain_leaves_the_posterior_exact(target, name, local_chance):
+@pytest.mark.parametrize(
+    ("name", "local_chance", "bent"), [("smmala", 0.5, False), ("hmc", 0.1, False), ("smmala", 0.5, True)]
+)
+def test_the_mixed_chain_leaves_the_posterior_exact(target, name, local_chance, bent):
     generator = np.random.default_rng(0)
     before = exact_draws(generator, 5000)
     chains = chains_of(NAMED_PAIRS[name], before, generator)
-    mixed = MixedChains(Workers(), target, chains, Mixture.of_atlas(ATLAS), generator, local_chance, 1000)
+    mixture = Mixture.of_atlas(ATLAS)
+    if bent:
+        mixture = BentMixture(mixture, mixture, random_bend(generator, target.size))
+    # The extra steps' chance varies widely below this weight, where a missing correction would show.
+    stuck = np.quantile(log_posterior(before) - mixture.log_density(before), 0.8) if bent else np.inf
+    mixed = MixedChains(Workers(), target, chains, mixture, generator, local_chance, 1000, stuck)
     trace = mixed.draw(2, 4)
     assert (before != trace.draws[:, -1]).any(axis=1).mean() > 0.9
     assert np.abs(drift_scores(before, trace.draws[:, -1])).max() < 4.5

@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgewalk.errors import SolveError
 from ridgewalk.geometry.climb import Mode, climb
-from ridgewalk.posterior.evaluator import OUT_OF_STEPS
+from ridgewalk.posterior.evaluator import OUT_OF_STEPS, SOLVES, WORK, Evaluator, evaluate
 from ridgewalk.posterior.posterior import Posterior
 from ridgewalk.posterior.target import Target
 from ridgewalk.workers import Workers
@@ -17,34 +17,49 @@ STARTS, MOST_STARTS, DRAWS_A_START = 48, 1536, 32
 # A mode matters if it is this close to the best, in nats of height or of mass.
 NEGLIGIBLE = 8.0
 ENOUGH_VISITS = 4
-MOST_WORK = 60 * 10**9
+SHORTEST_LEG = 5  # solves; each leg must find its damping anew
+MOST_WORK = 80 * 10**9  # a fifth of a run's default budget
+# The shares of that by which the climbs from the guesses, and then those from the prior, must have ended.
+AFTER_GUESSES, AFTER_STARTS = 0.3, 0.8
 
 
 def find_modes(
-    workers: Workers, target: Target, generator: np.random.Generator, guesses: Sequence[np.ndarray] = ()
+    workers: Workers,
+    target: Target,
+    generator: np.random.Generator,
+    guesses: Sequence[np.ndarray] = (),
+    work: float = MOST_WORK,
 ) -> list[Mode]:
     """The distinct modes that matter, the heaviest first. `guesses` are more starts, on the natural scale.
 
     The search doubles while modes that matter have been reached only rarely, as that suggests others
-    not yet reached.
+    not yet reached. Where `work` is short, there are fewer starts, and a climb may end below its mode.
     """
     workers.announce("searching for modes")
-    max_steps = _affordable_steps(workers, target, generator)
-    batches, posterior = (each.with_max_steps(max_steps) for each in (target.batches, target.of_order(1)))
-    found = _climb_all(workers, target.of_order(1), [start_near(target, guess) for guess in guesses], 1e-3)
-    tried, limit = 0, workers.work + MOST_WORK
+    began, exact = workers.work, target.of_order(1)
+
+    def left(share: float) -> float:
+        return began + share * work - workers.work
+
+    max_steps = _affordable_steps(workers, target, generator, began + AFTER_GUESSES * work / 10)
+    batches, posterior = (each.with_max_steps(max_steps) for each in (target.batches, exact))
+    found = climb_all(workers, exact, [start_near(target, each) for each in guesses], left(AFTER_GUESSES))
+    tried, start_work = 0, _guess_climb_work(workers, posterior, generator)
     while True:
-        count = max(STARTS, tried)
+        before = workers.work
+        count = 2 * max(int(min(max(STARTS, tried), left(AFTER_STARTS) / start_work) / 2), 1)
         tried += count
-        found += _climb_all(workers, posterior, _choose_starts(workers, batches, generator, count), 1e-3)
+        starts = _choose_starts(workers, batches, generator, count)
+        found += climb_all(workers, posterior, starts, left(AFTER_STARTS))
         modes, visits = _distinct(found)
         rare = sum(count for count in visits if count < ENOUGH_VISITS)
         settled = modes and visits[0] >= ENOUGH_VISITS and rare <= 0.1 * sum(visits)
-        if settled or tried >= MOST_STARTS or workers.work > limit:
+        start_work = (workers.work - before) / count
+        if settled or tried >= MOST_STARTS or left(AFTER_STARTS) < 4 * start_work:
             break
     if not modes:
         refuse_unsolvable(target, generator)
-    return _distinct(_climb_all(workers, target.of_order(1), [mode.position for mode in modes], 1e-6))[0]
+    return _distinct(climb_all(workers, exact, [mode.position for mode in modes], left(1), 1e-6))[0]
 
 
 def find_map(
@@ -60,7 +75,7 @@ def find_map(
         target.coordinates.natural(mode.position) for mode in find_modes(workers, target, generator, guesses)
     ]
     starts = np.clip(declared.coordinates.position(np.array(naturals)), *bounds)
-    task = partial(climb, bounds=bounds, gain=1e-13, iterations=3000)
+    task = partial(_climb_within, MOST_WORK / len(starts), bounds, 1e-13, 3000)
     best = max(workers.map(task, declared.of_order(1), starts), key=lambda mode: mode.log_density)
     return declared.coordinates.natural(best.position)
 
@@ -80,13 +95,17 @@ def start_near(target: Target, natural: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(position), position, inside)
 
 
-def _affordable_steps(workers: Workers, target: Target, generator: np.random.Generator) -> int:
-    """A limit that most of the prior meets, so that its stiff corners do not take all the time."""
+def _affordable_steps(workers: Workers, target: Target, generator: np.random.Generator, until: float) -> int:
+    """A limit that most of the prior meets, so that its stiff corners do not take all the time.
+
+    Once the work has passed `until`, it is enough that some of the prior meets it.
+    """
     draws, limit = target.coordinates.draw_prior(generator, 64), 1000
     while limit < target.options.max_steps:
         before = workers.counts[OUT_OF_STEPS]
         workers.densities(target.batches.with_max_steps(limit), draws)
-        if workers.counts[OUT_OF_STEPS] - before <= len(draws) / 3:
+        stopped = workers.counts[OUT_OF_STEPS] - before
+        if stopped <= len(draws) * (0.9 if workers.work > until else 1 / 3):
             return limit
         limit *= 4
     return target.options.max_steps
@@ -103,12 +122,44 @@ def _choose_starts(
     return draws[np.concatenate([best, np.setdiff1d(usable, best)[: count // 2]])]
 
 
-def _climb_all(
-    workers: Workers, posterior: Posterior, starts: Sequence[np.ndarray] | np.ndarray, gain: float
+def _guess_climb_work(workers: Workers, posterior: Posterior, generator: np.random.Generator) -> float:
+    solves = workers.map(_solve_work, posterior, posterior.coordinates.draw_prior(generator, 4))
+    return float(np.mean(solves)) * (50 + 2 * posterior.size)
+
+
+def _solve_work(evaluator: Evaluator, position: np.ndarray) -> float:
+    evaluate(evaluator, position, 1)
+    return float(evaluator.counts[WORK])
+
+
+def climb_all(
+    workers: Workers,
+    posterior: Posterior,
+    starts: Sequence[np.ndarray] | np.ndarray,
+    work: float,
+    gain: float = 1e-3,
 ) -> list[Mode]:
     unbounded = np.array([[-np.inf], [np.inf]]).repeat(posterior.size, axis=1)
-    task = partial(climb, bounds=unbounded, gain=gain, iterations=200 + 10 * posterior.size)
+    task = partial(_climb_within, work / max(len(starts), 1), unbounded, gain, 200 + 10 * posterior.size)
     return [mode for mode in workers.map(task, posterior, starts) if np.isfinite(mode.log_mass)]
+
+
+def _climb_within(
+    work: float, bounds: np.ndarray, gain: float, iterations: int, evaluator: Evaluator, start: np.ndarray
+) -> Mode:
+    """Climb in legs, each as long as half of the `work` left allows at the price of the last one's solves."""
+    counts, leg = evaluator.counts, 1
+    while True:
+        before = counts.copy()
+        mode = climb(evaluator, start, bounds, gain, leg)
+        solves, spent = (counts - before)[[SOLVES, WORK]]
+        arrived = solves < leg or mode.log_density == -np.inf
+        start, leg = (
+            mode.position,
+            int(min(iterations - counts[SOLVES], (work - counts[WORK]) * solves / spent / 2)),
+        )
+        if arrived or leg < SHORTEST_LEG:
+            return mode
 
 
 def _distinct(found: list[Mode]) -> tuple[list[Mode], list[int]]:

@@ -11,21 +11,27 @@ from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Chains, Trace
 from ridgewalk.samplers.collect import collect
+from ridgewalk.samplers.learned.bend import BentMixture, Proposal
 from ridgewalk.samplers.learned.fit import refit
 from ridgewalk.samplers.learned.importance import Proposals
-from ridgewalk.samplers.learned.learn import from_modes, learn
+from ridgewalk.samplers.learned.learn import bending_work, from_modes, learn, learn_bent, plain_part
 from ridgewalk.samplers.learned.mixed import MixedChains
-from ridgewalk.samplers.learned.mixture import Mixture
 from ridgewalk.samplers.metrics import covariance
 from ridgewalk.samplers.result import Run
 from ridgewalk.samplers.starts import scatter
-from ridgewalk.samplers.warmup import WarmUp, initial_chains
+from ridgewalk.samplers.warmup import FIRST_STEPS, WarmUp, initial_chains
 from ridgewalk.settings import SamplerOptions
 
 LEAST_SHARE = 0.1  # of the work, for the kernel that measures worse
+FREEING_SHARE = 0.5  # of the proposals' work, for the steps that free a chain where a bent mixture is thin
 ATTEMPTS = 5
 LAST_RESTART = 0.5  # the share of the budget after which the mixture is no longer relearned
 USABLE_SIZE = 30  # the effective size below which weights say nothing of the mixture
+FOOTHOLD = 5  # the effective size from which a bend can be fitted
+PLANNED_DRAWS = (
+    4000  # independent ones. The ESS target must not sway a choice, or the draws would depend on it
+)
+LEAST_BENT_EFFICIENCY = 0.002
 SHARE_FOR_TUNING = 0.1  # of the budget, for each kernel
 BRIEF = SamplerOptions(metric="fisher", dynamics="langevin", warmup=50, damping=3.0)
 # Tuning better local kernels pays only if an independent draw would cost more than this many brief steps.
@@ -34,6 +40,7 @@ LANGEVIN = SamplerOptions(metric="fisher", dynamics="langevin", damping=3.0)
 HAMILTONIAN = SamplerOptions(metric="covariance", dynamics="hamiltonian", warmup=300)
 LAGRANGIAN = SamplerOptions(metric="fisher", dynamics="lagrangian", warmup=150)
 MOST_FOR_SECOND_ORDER = 16  # parameters
+FEWEST_PATHS = 100  # of each chain, that tuning must be able to pay for
 
 
 @dataclass(frozen=True)
@@ -44,28 +51,13 @@ class Local:
     trace: Trace
     step_cost: float
     draw_cost: float
+    brief: bool  # if only its step size was tuned
 
 
 def run_auto(
     budget: Budget, target: Target, modes: list[Mode], chains: int, generator: np.random.Generator, ess: int
 ) -> Run:
-    mixture, drawn = learn(budget, target, from_modes(modes), generator)
-    usable = drawn.weights.effective_size > USABLE_SIZE
-    if usable:
-        starts = drawn.positions[generator.choice(len(drawn.positions), chains, p=drawn.weights.shares)]
-        local = _tune(budget, target, BRIEF, initial_chains(BRIEF, starts, generator), _spread(drawn))
-    if not usable or min(local.draw_cost, _global_costs(mixture, drawn)[1]) > WORTH_TUNING * local.step_cost:
-        local = _best_local(
-            budget, target, scatter(budget.workers, target, modes, chains, generator), generator
-        )
-        # The chains may have gone where the mixture could not grow to.
-        points = local.trace.pooled
-        moved = refit(mixture, points, np.ones(len(points)), iterations=5).joined(
-            from_modes(modes).scaled(0.05)
-        )
-        second = learn(budget, target, moved, generator, rounds=4)
-        mixture, drawn = max((mixture, drawn), second, key=lambda pair: pair[1].weights.efficiency)
-
+    mixture, drawn, local = _prepare(budget, target, modes, chains, generator)
     for attempt in range(1, ATTEMPTS + 1):
         mixed, leans_on_mixture = _mix(
             budget, target, local, mixture, drawn, generator, doubted=attempt == ATTEMPTS
@@ -80,9 +72,72 @@ def run_auto(
         # The draws so far become warm-up.
         mixture, drawn = learn(budget, target, mixture, generator, mixed.proposals, rounds=1)
         local = replace(local, chains=mixed.chains)
+        if _pays_to_bend(budget, mixture, drawn, local):
+            mixture, drawn = _bend(budget, target, mixture, drawn, generator)
+        if local.brief and isinstance(mixture, BentMixture) and not _bend_suffices(mixture, drawn):
+            local = _best_local(
+                budget, target, scatter(budget.workers, target, modes, chains, generator), generator
+            )
 
-    findings = weights.findings() | {"components": len(mixture.weights), "local_steps": mixed.local_chance}
+    findings = weights.findings() | {
+        "components": mixed.mixture.components,
+        "local_steps": mixed.local_chance,
+        "bent": int(isinstance(mixed.mixture, BentMixture)),
+    }
     return Run(trace, converged and trusted, mixed.chains, findings)
+
+
+def _prepare(
+    budget: Budget, target: Target, modes: list[Mode], chains: int, generator: np.random.Generator
+) -> tuple[Proposal, Proposals, Local]:
+    """The two kernels, each improved only as far as that pays."""
+    mixture: Proposal
+    mixture, drawn = learn(budget, target, from_modes(modes), generator)
+    local = _brief_local(budget, target, drawn, chains, generator)
+    if bends_first := _pays_to_bend(budget, mixture, drawn, local):
+        mixture, drawn = _bend(budget, target, mixture, drawn, generator)
+        local = _brief_local(budget, target, drawn, chains, generator)
+    if local is not None and (
+        _bend_suffices(mixture, drawn)
+        or min(local.draw_cost, _global_costs(mixture, drawn)[1]) <= WORTH_TUNING * local.step_cost
+    ):
+        return mixture, drawn, local
+
+    local = _best_local(budget, target, scatter(budget.workers, target, modes, chains, generator), generator)
+    # The chains may have gone where the mixture could not grow to.
+    points = local.trace.pooled
+    moved = refit(plain_part(mixture), points, np.ones(len(points)), iterations=5)
+    second = learn(budget, target, moved.joined(from_modes(modes).scaled(0.05)), generator, rounds=4)
+    mixture, drawn = max((mixture, drawn), second, key=_merit)
+    if not bends_first and _pays_to_bend(budget, mixture, drawn, local):
+        mixture, drawn = _bend(budget, target, mixture, drawn, generator)
+    return mixture, drawn, local
+
+
+def _bend_suffices(mixture: Proposal, drawn: Proposals) -> bool:
+    """A ridge that needs a bend makes local kernels slow, and so very dear to tune."""
+    return isinstance(mixture, BentMixture) and drawn.weights.efficiency > LEAST_BENT_EFFICIENCY
+
+
+def _merit(learned: tuple[Proposal, Proposals]) -> tuple[float, float]:
+    weights = learned[1].weights
+    return weights.efficiency * (weights.effective_size > USABLE_SIZE), weights.effective_size
+
+
+def _pays_to_bend(budget: Budget, mixture: Proposal, drawn: Proposals, local: Local | None) -> bool:
+    if isinstance(mixture, BentMixture) or drawn.weights.effective_size < FOOTHOLD:
+        return False
+    proposal_cost, draw_cost = _global_costs(mixture, drawn)
+    sampling = PLANNED_DRAWS * min(draw_cost, local.draw_cost if local else np.inf)
+    return sampling > 2 * bending_work(budget, drawn.positions.shape[1], proposal_cost)
+
+
+def _bend(
+    budget: Budget, target: Target, mixture: Proposal, drawn: Proposals, generator: np.random.Generator
+) -> tuple[Proposal, Proposals]:
+    """The bent mixture is judged on far more draws, so it is kept unless those say nothing."""
+    bent, bent_drawn = learn_bent(budget, target, plain_part(mixture), generator)
+    return (bent, bent_drawn) if bent_drawn.weights.effective_size > USABLE_SIZE else (mixture, drawn)
 
 
 def _proves_too_thin(budget: Budget, mixed: MixedChains, promised: float) -> bool:
@@ -93,7 +148,7 @@ def _mix(
     budget: Budget,
     target: Target,
     local: Local,
-    mixture: Mixture,
+    mixture: Proposal,
     drawn: Proposals,
     generator: np.random.Generator,
     doubted: bool,
@@ -107,28 +162,56 @@ def _mix(
     # A local step after an accepted proposal must first solve the point where it stands.
     step_cost = local.step_cost * (2 if share < 0.5 else 1)
     chance = share / step_cost / (share / step_cost + (1 - share) / proposal_cost)
-    return MixedChains(
-        budget.workers, target, local.chains, mixture, generator, chance, step_cost
-    ), share < 0.5
+    stuck = np.inf
+    if isinstance(mixture, BentMixture) and share < 1 - LEAST_SHARE:
+        stuck = _stuck_weight(drawn, FREEING_SHARE * proposal_cost / (2 * local.step_cost))
+    mixed = MixedChains(budget.workers, target, local.chains, mixture, generator, chance, step_cost, stuck)
+    return mixed, share < 0.5
 
 
-def _global_costs(mixture: Mixture, drawn: Proposals) -> tuple[float, float]:
+def _stuck_weight(drawn: Proposals, chance: float) -> float:
+    """The log weight at which extra local steps, over the posterior, have about this mean chance."""
+    weights = drawn.weights
+    levels = np.linspace(weights.logarithms.max() + 10, weights.logarithms.max() - 15, 100)
+    chances = np.array(
+        [weights.shares @ np.exp(np.minimum(weights.logarithms - level, 0)) for level in levels]
+    )
+    return float(np.interp(min(chance, 0.2), chances, levels))
+
+
+def _global_costs(mixture: Proposal, drawn: Proposals) -> tuple[float, float]:
     """The work of one proposal, and of one independent draw."""
-    proposal = drawn.work.mean() + len(mixture.weights) * (drawn.positions.shape[1] ** 2 / 8 + 5)
+    proposal = drawn.work.mean()
     efficiency = drawn.weights.efficiency if drawn.weights.effective_size > USABLE_SIZE else 1e-6
     # Theory gives 2 / efficiency - 1 proposals, but a sample misses the weights that a chain sticks at.
-    return proposal, proposal * 1.3 / efficiency**2
+    # The larger samples of a bent mixture miss fewer.
+    seen = max(efficiency, 0.1) if isinstance(mixture, BentMixture) else efficiency
+    return proposal, proposal * 1.3 / (efficiency * seen)
+
+
+def _brief_local(
+    budget: Budget, target: Target, drawn: Proposals, chains: int, generator: np.random.Generator
+) -> Local | None:
+    """None if the draws cannot say where to start."""
+    if drawn.weights.effective_size <= USABLE_SIZE:
+        return None
+    starts = drawn.positions[generator.choice(len(drawn.positions), chains, p=drawn.weights.shares)]
+    return _tune(budget, target, BRIEF, initial_chains(BRIEF, starts, generator), _spread(drawn))
 
 
 def _best_local(budget: Budget, target: Target, starts: np.ndarray, generator: np.random.Generator) -> Local:
     first = _tune(budget, target, LANGEVIN, initial_chains(LANGEVIN, starts, generator))
     points, starts = first.trace.pooled, first.chains.positions
     atlas = covariance.estimate(points, 1e-3 * np.diag(points.var(axis=0) + 1e-200))
-    candidates = [
-        first,
-        _tune(budget, target, HAMILTONIAN, initial_chains(HAMILTONIAN, starts, generator, atlas)),
-    ]
-    if target.size <= MOST_FOR_SECOND_ORDER:
+    candidates, solves = [first], FEWEST_PATHS * FIRST_STEPS * len(starts)
+
+    def affordable(solve_cost: float) -> bool:
+        return budget.share(solves, solves * solve_cost) < SHARE_FOR_TUNING * (1 - budget.spent)
+
+    if affordable(first.step_cost):
+        chains = initial_chains(HAMILTONIAN, starts, generator, atlas)
+        candidates.append(_tune(budget, target, HAMILTONIAN, chains))
+    if target.size <= MOST_FOR_SECOND_ORDER and affordable(target.size / 2 * first.step_cost):
         candidates.append(_tune(budget, target, LAGRANGIAN, initial_chains(LAGRANGIAN, starts, generator)))
     return min(candidates, key=lambda local: local.draw_cost)
 
@@ -144,7 +227,7 @@ def _tune(
         draws = effective_size(last.trace.draws, "mean").min()
     else:  # a brief run does not cross the posterior, so judge it as a diffusion
         draws = steps * min(1.0, (last.jumps / spread).min() / 4)
-    return Local(chains, last.trace, last.work / steps, last.work / max(draws, 1e-9))
+    return Local(chains, last.trace, last.work / steps, last.work / max(draws, 1e-9), options is BRIEF)
 
 
 def _spread(drawn: Proposals) -> np.ndarray:

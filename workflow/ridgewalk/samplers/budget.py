@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from ridgewalk.workers import Workers
 
-# Without `max_solves`: roughly ten minutes of one core, whatever the model's size.
-DEFAULT_WORK = 600 * 10**9
+# Without `max_solves`: ten to fifteen minutes of one core, whatever the model's size.
+DEFAULT_WORK = 400 * 10**9
 
 
 @dataclass(frozen=True)
@@ -16,4 +16,8 @@ class Budget:
     @property
     def spent(self) -> float:
         """The share used so far."""
-        return self.workers.solves / self.max_solves if self.max_solves else self.workers.work / DEFAULT_WORK
+        return self.share(self.workers.solves, self.workers.work)
+
+    def share(self, solves: float, work: float) -> float:
+        """What a job of so many solves and so much work takes of the whole."""
+        return solves / self.max_solves if self.max_solves else work / DEFAULT_WORK

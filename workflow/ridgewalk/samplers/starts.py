@@ -9,6 +9,7 @@ from ridgewalk.samplers.metrics.covariance import invert_definite
 from ridgewalk.workers import Workers
 
 LEAST_SHARE = 0.01  # of the heaviest mode's mass
+HALVINGS = 20
 
 
 def scatter(
@@ -17,19 +18,22 @@ def scatter(
     """Spread the chains over the modes and about each, so that R-hat sees a mode that they cannot leave."""
     heavy = [mode for mode in modes if mode.log_mass >= modes[0].log_mass + np.log(LEAST_SHARE)]
     chosen = [heavy[chain % len(heavy)] for chain in range(chains)]
-    offsets = [
-        np.linalg.cholesky(invert_definite(m.metric)) @ generator.standard_normal(target.size) for m in chosen
+    # Each offset is shortened until it stays on a ridge that curves away from it.
+    shortened = 0.5 ** np.arange(HALVINGS)[:, None]
+    roots = [np.linalg.cholesky(invert_definite(mode.metric)) for mode in chosen]
+    candidates = np.array(
+        [
+            mode.position + shortened * (root @ generator.standard_normal(target.size))
+            for mode, root in zip(chosen, roots, strict=True)
+        ]
+    )
+    heights = workers.densities(target.batches, np.concatenate(candidates)).sum(axis=1).reshape(chains, -1)
+    plans = [
+        np.vstack([points[height > mode.log_density - target.size - 3], mode.position])
+        for mode, points, height in zip(chosen, candidates, heights, strict=True)
     ]
-    return np.array(workers.map(_step_aside, target.of_order(1), zip(chosen, offsets, strict=True)))
+    return np.array(workers.map(_first_with_gradient, target.of_order(1), plans))
 
 
-def _step_aside(evaluator: Evaluator, plan: tuple[Mode, np.ndarray]) -> np.ndarray:
-    """Shorten the offset until it stays on a ridge that curves away from it."""
-    mode, offset = plan
-    for position in mode.position + offset * 0.5 ** np.arange(20)[:, None]:
-        if (
-            evaluate(evaluator, position, 1)
-            and evaluator.sums[:, 0, 0].sum() > mode.log_density - len(offset) - 3
-        ):
-            return np.asarray(position)
-    return mode.position
+def _first_with_gradient(evaluator: Evaluator, positions: np.ndarray) -> np.ndarray:
+    return np.asarray(next((each for each in positions if evaluate(evaluator, each, 1)), positions[-1]))

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from ridgewalk.geometry.climb import Mode
-from ridgewalk.geometry.search import find_modes
+from ridgewalk.geometry.search import MOST_WORK, find_modes
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.starts import scatter
 from ridgewalk.workers import Workers
 
 PROBES = 16
 LARGEST_ERROR = 0.02  # in the log likelihood
+MISLEADING_ERROR = 1.0  # from which the search may have gone wrong, and is repeated
 TIGHTEST = 1e-12
 
 
@@ -19,15 +20,19 @@ def survey(
     workers: Workers, target: Target, generator: np.random.Generator, guesses: Sequence[np.ndarray] = ()
 ) -> tuple[Target, list[Mode]]:
     """Very precise data magnify the solver's error, so the tolerance is tightened until it does not show."""
-    while True:
-        modes = find_modes(workers, target, generator, guesses)
-        if target.options.rtol <= TIGHTEST:
-            return target, modes
+    limit = workers.work + MOST_WORK
+    modes = find_modes(workers, target, generator, guesses, MOST_WORK)
+    while target.options.rtol > TIGHTEST:
         options = target.options.model_copy(update={"rtol": max(target.options.rtol / 100, TIGHTEST)})
         tighter = Target(target.problem, options, target.chart)
         probes = scatter(workers, target, modes, PROBES, generator)
         usual, better = (workers.densities(each.batches, probes)[:, 0] for each in (target, tighter))
         solved = np.isfinite(usual + better)
-        if np.abs(usual[solved] - better[solved]).max(initial=0) <= LARGEST_ERROR:
-            return target, modes
-        target, guesses = tighter, [target.coordinates.natural(mode.position) for mode in modes]
+        error = np.abs(usual[solved] - better[solved]).max(initial=0)
+        if error <= LARGEST_ERROR:
+            break
+        target = tighter
+        if error > MISLEADING_ERROR:
+            guesses = [target.coordinates.natural(mode.position) for mode in modes]
+            modes = find_modes(workers, target, generator, guesses, max(limit - workers.work, MOST_WORK / 4))
+    return target, modes

@@ -9,7 +9,7 @@ from arviz_stats.base import array_stats
 
 from ridgewalk.posterior.evaluator import WORK, Evaluator, densities
 from ridgewalk.posterior.target import Target
-from ridgewalk.samplers.learned.mixture import Mixture
+from ridgewalk.samplers.learned.bend import Proposal
 from ridgewalk.workers import POINTS_A_TASK, Workers
 
 PARETO_K_LIMIT = 0.7
@@ -70,7 +70,7 @@ class Proposals:
     log_likelihoods: np.ndarray
     log_priors: np.ndarray
     log_proposals: np.ndarray
-    work: np.ndarray  # of each solve, averaged over its task
+    work: np.ndarray  # of each draw and its solve, averaged over its task
 
     @cached_property
     def weights(self) -> Weights:
@@ -88,7 +88,7 @@ class Proposals:
 
 
 def propose(
-    workers: Workers, target: Target, mixture: Mixture, generator: np.random.Generator, count: int
+    workers: Workers, target: Target, mixture: Proposal, generator: np.random.Generator, count: int
 ) -> Proposals:
     """`count` draws, in random order."""
     sizes = np.diff([*range(0, max(count, 1), POINTS_A_TASK), count])
@@ -96,10 +96,11 @@ def propose(
     return Proposals.joined(workers.map(partial(_propose, mixture), target.batches, tasks))
 
 
-def _propose(mixture: Mixture, evaluator: Evaluator, task: tuple[int, np.random.Generator]) -> Proposals:
+def _propose(mixture: Proposal, evaluator: Evaluator, task: tuple[int, np.random.Generator]) -> Proposals:
     count, generator = task
     positions, log_proposals = mixture.draw(generator, count)
     log_likelihoods, log_priors = densities(evaluator, positions).T
+    evaluator.counts[WORK] += int(count * mixture.cost)
     work = np.full(count, evaluator.counts[WORK] / max(count, 1))
     return Proposals(positions, log_likelihoods, log_priors, log_proposals, work).part(
         generator.permutation(count)

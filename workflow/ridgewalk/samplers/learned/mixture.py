@@ -24,6 +24,15 @@ class Mixture:
     def atlas(self) -> Atlas:
         return make_atlas(self.weights, self.centres, invert_definite(self.shapes))
 
+    @property
+    def components(self) -> int:
+        return len(self.weights)
+
+    @property
+    def cost(self) -> float:
+        """The work of making one draw and weighing it."""
+        return self.components * (self.centres.shape[1] ** 2 / 8 + 5)
+
     @staticmethod
     def of_atlas(atlas: Atlas) -> "Mixture":
         metrics = atlas.factors @ np.swapaxes(atlas.factors, 1, 2)

@@ -1,0 +1,60 @@
+"""`auto` where a plain mixture cannot follow the ridge, and where the default budget buys few solves."""
+
+import numpy as np
+import pytest
+from scipy.stats import gamma
+
+from ridgewalk.geometry.search import find_modes
+from ridgewalk.posterior.evaluator import evaluate
+from ridgewalk.posterior.target import Target
+from ridgewalk.samplers import budget, survey
+from ridgewalk.samplers.learned.importance import propose
+from ridgewalk.samplers.learned.learn import from_modes, learn, learn_bent
+from ridgewalk.samplers.sample import sample
+from ridgewalk.study import load_study
+from ridgewalk.workers import Workers
+from runs import LEVELS, STANDARD_ERRORS, shared_study, write_study
+
+
+def test_a_bend_follows_a_thin_sheet_that_curves_in_every_direction(tmp_path):
+    # The data only tie the total to the sum, so each term keeps its prior, and their sum is a gamma too.
+    names, shape = "abcdef", 0.5
+    priors = "".join(f"\n  {name}: {{prior: {{type: gamma, shape: {shape}, scale: 1}}}}" for name in names)
+    study = f"""
+parameters:{priors}
+  total: {{prior: {{type: loguniform, lower: 1e-6, upper: 1e3}}}}
+observables: {{y: {{formula: log(({" + ".join(names)}) / total), sd: 0.05}}}}"""
+    study = load_study(write_study(tmp_path, study, time=[0.0], y=[0.0]))
+    target, generator = Target(study.problem, study.solver), np.random.default_rng(1)
+    allowed = budget.Budget(Workers(), None)
+    plain, _ = learn(allowed, target, from_modes(find_modes(allowed.workers, target, generator)), generator)
+    bent, _ = learn_bent(allowed, target, plain, generator)
+    before, drawn = (propose(allowed.workers, target, each, generator, 200_000) for each in (plain, bent))
+    weights, findings = drawn.weights, drawn.weights.findings()
+    assert weights.efficiency > 10 * before.weights.efficiency
+    error = STANDARD_ERRORS * findings["log_evidence_error"]
+    assert findings["log_evidence"] == pytest.approx(-np.log(np.log(1e9)), abs=error)
+    levels = gamma.cdf(
+        target.coordinates.natural(drawn.positions), [shape] * len(names) + [shape * len(names)]
+    )
+    for level in LEVELS:
+        # The standard error of a weighted mean.
+        errors = np.sqrt(weights.shares**2 @ ((levels < level) - level) ** 2)
+        assert np.all(np.abs(weights.shares @ (levels < level) - level) < STANDARD_ERRORS * errors)
+
+
+@pytest.mark.parametrize("gradients", [1000, 10_000])
+def test_the_default_budget_bounds_the_whole_run(shared, monkeypatch, gradients):
+    """A budget shrunk to so many gradients is that of a model whose solves take 0.6 or 0.06 seconds."""
+    study, workers = load_study(shared_study(shared, "jakstat")), Workers()
+    target, truth = Target(study.problem, study.solver), study.points["generative"]
+    position = target.coordinates.position(truth)
+    workers.map(lambda evaluator, at: evaluate(evaluator, at, 1), target.of_order(1), [position])
+    allowed, workers = gradients * workers.work, Workers()
+    monkeypatch.setattr(survey, "MOST_WORK", survey.MOST_WORK * allowed / budget.DEFAULT_WORK)
+    monkeypatch.setattr(budget, "DEFAULT_WORK", allowed)
+    result = sample(workers, target, "auto", study.sampler("auto"), np.random.default_rng(1), study.points)
+    assert not result.attrs["converged"]
+    assert 0.8 < workers.work / allowed < 1.15
+    # The chains are on the ridge all the same.
+    assert result["sample_stats"]["lp"].median() > target.of_order(1).at(position).log_posterior - target.size
