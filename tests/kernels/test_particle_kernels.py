@@ -13,9 +13,12 @@ from exact_target import (
 )
 from scipy import stats
 
+from helpers import differences
 from ridgewalk.samplers.learned.mixture import Mixture
-from ridgewalk.samplers.smc.moves import move_globally, move_locally
+from ridgewalk.samplers.smc.bridge import Bridge, move_in_batches
+from ridgewalk.samplers.smc.moves import fit_mixture, move_globally, move_locally
 from ridgewalk.samplers.smc.particles import KEPT_EFFICIENCY, Particles
+from ridgewalk.samplers.smc.straighten import Straightening
 from ridgewalk.settings import NAMED_PAIRS
 from ridgewalk.workers import Workers
 
@@ -27,7 +30,7 @@ def particles_at(draws, islands, power):
     return Particles(positions, likelihoods, priors, ancestors, np.zeros(islands), power)
 
 
-@pytest.mark.parametrize("kind", ["local", "global"])
+@pytest.mark.parametrize("kind", ["local", "global", "flat walk", "flat jump"])
 def test_moves_leave_the_tempered_posterior_exact(target, kind):
     generator = np.random.default_rng(0)
     before = exact_draws(generator, 20_000, power=0.4)
@@ -35,13 +38,37 @@ def test_moves_leave_the_tempered_posterior_exact(target, kind):
     if kind == "local":
         chains = chains_of(NAMED_PAIRS["smmala"], before[:1], generator)
         move_locally(Workers(), target, particles, chains, generator)
-    else:
+    elif kind == "global":
         move_globally(Workers(), target, particles, [Mixture.of_atlas(ATLAS)] * 2, generator)
+    else:
+        # Fitted to a parabola, so that the map is far from linear, and then to draws of another power.
+        bent = generator.standard_normal((500, 3)) * [1, 0.05, 1]
+        bent[:, 1] += bent[:, 0] + 0.2 * bent[:, 0] ** 2
+        straightening = Straightening.fit(before.mean(axis=0) + before.std(axis=0) * bent)
+        assert max(degree for degree, _, _ in straightening.bends) > 1
+        guide = straightening, fit_mixture(straightening.flatten(exact_draws(generator, 300, power=1.0)))
+        size = 1.0 if kind == "flat walk" else None
+        for _ in range(3):
+            move_in_batches(Workers(), Bridge(target), particles, [guide] * 2, generator, size)
     after = particles.positions
     assert (after.reshape(-1, 3) != before).mean() > 0.3
     assert np.abs(drift_scores(before, after.reshape(-1, 3))).max() < 4.5
     np.testing.assert_allclose(particles.log_likelihoods, log_likelihood(after), rtol=1e-10)
     np.testing.assert_allclose(particles.log_likelihoods + particles.log_priors, log_posterior(after), 1e-10)
+
+
+def test_straightening_flattens_a_thin_sheet_and_keeps_volume():
+    generator = np.random.default_rng(0)
+    a, b, noise = generator.standard_normal((3, 2000))
+    points = np.column_stack([a, a + 0.1 * b, a + 0.1 * b + 1e-3 * (a * b + a**3) + 1e-9 * noise])
+    straightening = Straightening.fit(points[:1000])
+    flat = straightening.flatten(points[1000:])
+    assert abs(stats.spearmanr(flat[:, 2], noise[1000:]).statistic) > 0.5
+    np.testing.assert_allclose(straightening.restore(flat), points[1000:], atol=1e-11)
+    volumes = [
+        np.linalg.det(differences(lambda z: straightening.restore(z[None])[0], z, 1e-2)) for z in flat[:5]
+    ]
+    np.testing.assert_allclose(volumes, volumes[0], rtol=1e-3)
 
 
 def test_resampling_gives_each_particle_its_due():

@@ -34,10 +34,12 @@ def sample(
     started = workers.cpu_seconds()
     budget, ess = Budget(workers, options.max_solves), options.ess or DEFAULT_ESS.get(name, 1000)
     guesses = [points["generative"]] if "generative" in points else []
-    target, modes = survey(workers, target, generator, guesses)
+    # Over the horizon, no solve goes beyond the data taken in, and the particles check the accuracy.
+    by_horizon = name == "smc" and options.tempering == "horizon"
+    target, modes = (target, []) if by_horizon else survey(workers, target, generator, guesses)
     out_of_steps = workers.counts[OUT_OF_STEPS]  # the search gives up on costly solves on purpose
     if name == "smc":
-        run = run_smc(budget, target, options.chains, generator, ess)
+        run = run_smc(budget, target, options, generator, ess)
     elif name == "auto":
         run = run_auto(budget, target, modes, options.chains, generator, ess)
     else:
@@ -56,7 +58,6 @@ def sample(
         ess_target=ess,
         solves=workers.solves,
         solves_out_of_steps=int(workers.counts[OUT_OF_STEPS] - out_of_steps),
-        rtol=target.options.rtol,
         cpu_seconds=workers.cpu_seconds() - started,
     )
     return tree
@@ -86,6 +87,7 @@ def _lay_out(target: Target, run: Run) -> xr.DataTree:
         "path_steps": run.chains.sampler.steps if run.chains.sampler.dynamics >= HAMILTONIAN else 1,
         "slack": run.chains.sampler.slack,
         "damping": run.chains.sampler.damping - 1,
+        "rtol": target.options.rtol,
     }
     return xr.DataTree.from_dict(
         {

@@ -48,13 +48,13 @@ def move_locally(
 
 def fit_mixtures(particles: Particles) -> list[Mixture]:
     """For the even islands, a fit to the odd ones, and the reverse. Their own would bias the evidence."""
-    size, mixtures = particles.positions.shape[-1], []
-    for parity in (1, 0):
-        points = particles.positions[parity::2].reshape(-1, size)
-        regions = int(np.clip(len(points) / size**2, 1, 24))
-        atlas = regional.estimate(points, 1e-6 * np.diag(points.var(axis=0) + 1e-200), regions)
-        mixtures.append(refit(Mixture.of_atlas(atlas), points, np.ones(len(points)), iterations=5))
-    return mixtures
+    return [fit_mixture(particles.half(parity)) for parity in (1, 0)]
+
+
+def fit_mixture(points: np.ndarray) -> Mixture:
+    regions = int(np.clip(len(points) / points.shape[1] ** 2, 1, 24))
+    atlas = regional.estimate(points, 1e-6 * np.diag(points.var(axis=0) + 1e-200), regions)
+    return refit(Mixture.of_atlas(atlas), points, np.ones(len(points)), iterations=5)
 
 
 def move_globally(
@@ -66,20 +66,28 @@ def move_globally(
 ) -> None:
     """One independence Metropolis step for each particle, which is what carries mass between modes."""
     for parity, mixture in enumerate(mixtures):
-        positions, likelihoods, priors = (
-            array[parity::2]
-            for array in (particles.positions, particles.log_likelihoods, particles.log_priors)
-        )
-        shape = likelihoods.shape
-        drawn = propose(workers, target, mixture, generator, likelihoods.size)
-        new = particles.power * drawn.log_likelihoods + drawn.log_priors - drawn.log_proposals
-        old = (particles.power * likelihoods + priors).ravel() - mixture.log_density(
-            np.vstack(list(positions))
-        )
-        accepted = -generator.standard_exponential(len(new)) < new - old
-        where = accepted.reshape(shape)
-        positions[where] = drawn.positions[accepted]
-        likelihoods[where], priors[where] = drawn.log_likelihoods[accepted], drawn.log_priors[accepted]
+        here = particles.half(parity)
+        drawn = propose(workers, target, mixture, generator, len(here))
+        proposed = drawn.positions, drawn.log_likelihoods, drawn.log_priors
+        accept(particles, parity, proposed, mixture.log_density(here) - drawn.log_proposals, generator)
+
+
+def accept(
+    particles: Particles,
+    parity: int,
+    proposed: tuple[np.ndarray, np.ndarray, np.ndarray],
+    hastings: np.ndarray,
+    generator: np.random.Generator,
+) -> float:
+    """`proposed` are positions, log likelihoods and log priors for half the islands. Returns the rate."""
+    held = [
+        array[parity::2] for array in (particles.positions, particles.log_likelihoods, particles.log_priors)
+    ]
+    new, old = (particles.power * each[1] + each[2] for each in (proposed, held))
+    accepted = -generator.standard_exponential(len(new)) < new - old.ravel() + hastings
+    for array, values in zip(held, proposed, strict=True):
+        array[accepted.reshape(old.shape)] = values[accepted]
+    return float(accepted.mean())
 
 
 def _move(

@@ -23,6 +23,10 @@ class Particles:
     power: float = 0.0
     stages: int = 0
 
+    def half(self, parity: int) -> np.ndarray:
+        """The positions of the even islands or of the odd ones, as rows."""
+        return self.positions[parity::2].reshape(-1, self.positions.shape[-1])
+
     def next_power(self) -> float:
         alive = self.log_likelihoods[np.isfinite(self.log_likelihoods)]
 
