@@ -1,0 +1,1 @@
+"""Bifurcation and chaos: what they do to the information, and to samplers."""

@@ -1,0 +1,24 @@
+"""Sweep the spectrum across the Hopf bifurcation, and follow its growth in the Lorenz system."""
+
+from ridgewalk import storage
+from ridgewalk.chaos.designs import simulated_to
+from ridgewalk.chaos.spectra import growth, sweep
+from ridgewalk.job import Job, run
+from ridgewalk.seeds import generator_for
+from ridgewalk.study import load_study
+
+NEAR, FAR = 30, 300  # a little further, Lorenz's information overflows a double
+
+
+def main(job: Job) -> None:
+    (hopf, lorenz), generator = map(load_study, job.inputs), generator_for(job.settings["seed"], "data")
+    cycle = simulated_to(hopf, hopf.problem.experiment.end, generator)
+    results = [(hopf, sweep(cycle, hopf.solver, hopf.points["generative"], "mu"))]
+    for end in (NEAR, FAR):
+        record = simulated_to(lorenz, end, generator)
+        results.append((lorenz, growth(record, lorenz.solver, lorenz.points["generative"], points=60)))
+    for (study, spectra), path in zip(results, job.outputs, strict=True):
+        storage.write(spectra, path, {"study": study.name, "point": "generative"})
+
+
+run(main)

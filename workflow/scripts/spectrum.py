@@ -1,0 +1,19 @@
+"""Compute the FIM's spectrum along a parameter, or against the horizon."""
+
+from ridgewalk import storage
+from ridgewalk.chaos.spectra import growth, sweep
+from ridgewalk.errors import StudyError
+from ridgewalk.job import Job, run
+from ridgewalk.model_job import load_target
+
+
+def main(job: Job) -> None:
+    target, along, natural = load_target(job), job.settings["along"], storage.read(job.inputs[1])["value"]
+    if along not in ("time", *target.problem.parameter_names):
+        raise StudyError(f"{job.study} estimates no parameter {along}.")
+    given = target.problem, target.options, natural.to_numpy()
+    spectra = growth(*given) if along == "time" else sweep(*given, along)
+    job.save(spectra.assign_attrs(point=job.inputs[1].stem))
+
+
+run(main)
