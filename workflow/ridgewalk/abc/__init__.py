@@ -1,0 +1,1 @@
+"""Approximate Bayesian computation: inference that only simulates, and compares summaries."""
