@@ -125,6 +125,13 @@ ORAL = "gut: {initial: 10*F, rate: -ka*gut}, x: {initial: 0, rate: ka*gut - CL/V
 STRUCTURAL = {
     "scale": ({"v": 2, "x0": 3, "k": 0.5}, "v*x", DECAY, dict.fromkeys(["v", "x0"], "only v * x0")),
     "tight": ({"v": TIGHT, "x0": 3, "k": 0.5}, "v*x", DECAY, dict.fromkeys(["v", "x0"], "only v * x0")),
+    # At the study's values b is too small to show in the null direction.
+    "faint": (
+        {"v": 2, "x0": 3, "b": prior(1e-9, "loguniform, lower: 1e-9, upper: 1e9", "log"), "k": 0.5},
+        "v*(x + b)",
+        DECAY,
+        {"v": "only v * x0 and v * b", "x0": "only v * x0 and x0 / b", "b": "only v * b and x0 / b"},
+    ),
     "power": ({"x0": 2, "b": 3, "k": 0.5}, "b^2*x", DECAY, dict.fromkeys(["x0", "b"], "only x0 * b^2")),
     "sum": (
         {"k1": 0.2, "k2": linear(0.3), "x0": 2},
@@ -264,7 +271,9 @@ def test_a_parameter_that_rests_on_zero_comes_back_to_widen_another_profile(tmp_
 
 def test_rates_that_can_be_swapped_have_a_confidence_set_in_pieces(tmp_path):
     states = "x: {initial: 1, rate: -a*x}, z: {initial: 0, rate: a*x - b*z}"
-    table = table_of(model(tmp_path, {"a": 0.4, "b": 3}, "1 - x - z", states, sd=0.005))
+    study = model(tmp_path, {"a": 0.4, "b": 3}, "1 - x - z", states, sd=0.005)
+    table = table_of(study)
+    pd.testing.assert_frame_equal(table, table_of(study, threads=2), check_exact=True)
     assert "in 2 pieces; swapping it with b" in table.loc["a", "evidence"]
     np.testing.assert_allclose(*table[["lower", "upper"]].to_numpy(), rtol=5e-3)
     assert table.loc["a", "lower"] < 0.5 < 2.5 < table.loc["a", "upper"]
@@ -285,13 +294,12 @@ def test_a_model_that_fails_before_the_profile_closes_is_undecided(tmp_path):
     assert "cannot be solved beyond 2" in row["evidence"]
 
 
-def test_jakstat_is_singular_only_on_a_fold_and_threads_change_nothing(shared):
+def test_jakstat_is_singular_only_on_a_fold(shared):
     study = load_study(shared / "studies/jakstat/jakstat.yaml")
     table = table_of(study, search=True)
     assert not having(table, "structural")
     assert "swapping it with k5" in table.loc["k4", "evidence"]
     assert table.loc["k4", "prior_share"] < 0.9
-    pd.testing.assert_frame_equal(table, table_of(study, search=True, threads=2), check_exact=True)
 
 
 def test_boehm_has_two_rates_that_are_open_to_their_bounds(shared, tmp_path):

@@ -18,7 +18,7 @@ from ridgewalk.posterior.target import Target
 from ridgewalk.problem import Problem
 from ridgewalk.workers import Workers
 
-MOST_WORK = 60 * 10**9
+MOST_WORK = 30 * 10**9
 MOST_NAMED = 3  # combinations for one parameter
 COLUMNS = [
     *("verdict", "determined", "estimate", "lower", "upper", "open"),

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ridgewalk.identifiability.structure import NullSpace, Structure
 
-ZERO = 1e-5
+ZERO, BALANCED, LARGEST_POWER = 1e-5, 1e-3, 12
 # The terms that a determined sum may have. Power 0 stands for the logarithm, whose sums are products.
 FAMILIES = ((0,), (1,), (1, 2), (1, -1))
 # A product is well determined if it varies by less than this factor, and far less than its members.
@@ -30,14 +30,17 @@ def structural_combinations(structure: Structure, names: Sequence[str]) -> Named
     fewest = min(len(point.basis) for point in structure.points)
     # Any further null direction is an accident of its point.
     points = [point for point in structure.points if len(point.basis) == fewest]
-    links = np.all([np.abs(p.basis[:, members].T @ p.basis[:, members]) > ZERO**2 for p in points], axis=0)
+    shown = [(point.basis * point.involved)[:, members] for point in points]
+    links = np.sum([np.abs(basis.T @ basis) > ZERO / 10 for basis in shown], axis=0) >= min(2, len(points))
     count, labels = connected_components(links)
     named: Named = {}
     for block in (members[labels == label] for label in range(count)):
+        if len(block) == 1:
+            continue
         found = dict(_invariants(points, block, names))
         for a in block.tolist():
             own = [text for text, used in found.items() if a in used]
-            named[a] = own or [f"a function of {listed([names[b] for b in block])}"] * (len(block) > 1)
+            named[a] = own or [f"a function of {listed([names[b] for b in block])}"]
     return named
 
 
@@ -45,6 +48,11 @@ def _invariants(
     points: list[NullSpace], block: np.ndarray, names: Sequence[str]
 ) -> Iterator[tuple[str, np.ndarray]]:
     """The shortest products, then the shortest sums that add to them, each with its parameters."""
+    # Where a parameter has little effect, its part in a null direction has few digits.
+    effects = np.abs([(point.lengths * point.natural)[block] for point in points])
+    balance = effects.min(axis=1) / effects.max(axis=1)
+    least = min(BALANCED, np.sort(balance)[-3:][0])
+    points = [point for point, own in zip(points, balance, strict=True) if own >= least]
     # The null directions at each point, as relative changes.
     moves = []
     for point in points:
@@ -65,6 +73,9 @@ def _invariants(
         longest = 0
         for weights in _sparse(constant):
             gradient, used = np.bincount(which, weights * terms[0]), np.flatnonzero(weights)
+            # Odd powers of many factors are what rounding makes of a simpler product.
+            if len(used) < 2 or (family == (0,) and len(used) > 2 and _whole(weights[used]) is None):
+                continue
             extended = np.vstack([gradients, gradient / np.linalg.norm(gradient)])
             if np.linalg.matrix_rank(extended, ZERO) > len(gradients):
                 gradients, longest = extended, len(used)
@@ -95,12 +106,18 @@ def _sparse(basis: np.ndarray) -> list[np.ndarray]:
     return [found[key] for key in sorted(found)]
 
 
+def _whole(exponents: np.ndarray) -> np.ndarray | None:
+    """Their least multiple that is small whole numbers."""
+    for multiple in range(1, 5):
+        scaled = multiple * exponents / np.abs(exponents).min()
+        if np.abs(scaled - np.round(scaled)).max() < 1e-3 and np.abs(scaled).max() <= LARGEST_POWER:
+            return np.asarray(np.round(scaled))
+    return None
+
+
 def _product(names: Sequence[str], exponents: np.ndarray) -> str:
-    exponents = exponents / np.abs(exponents).min() * np.sign(exponents[0])
-    whole = (
-        k * exponents for k in range(1, 5) if np.abs(k * exponents - np.round(k * exponents)).max() < 1e-3
-    )
-    exponents = next(whole, exponents)
+    whole = _whole(exponents)
+    exponents = (exponents / np.abs(exponents).min() if whole is None else whole) * np.sign(exponents[0])
     factors = [f"{n}^{abs(e):.3g}".removesuffix("^1") for n, e in zip(names, exponents, strict=True)]
     above, below = ([f for f, e in zip(factors, exponents, strict=True) if e * s > 0] for s in (1, -1))
     divisor = f"({' * '.join(below)})" if len(below) > 1 else "".join(below)

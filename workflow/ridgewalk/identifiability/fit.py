@@ -63,6 +63,7 @@ class Surface:
         """It has converged when steps raise the log likelihood by less than `gain`."""
         best = self.at(np.clip(start, *box))
         radius, missing, heights = 1.0, np.zeros_like(best.fim), [best.height]
+        blocked = False  # by failed solves, which can stall the climb short of a maximum
         for _ in range(iterations if np.isfinite(best.height) else 0):
             curvature = best.fim + missing
             trial = _step(best, curvature, box, radius)
@@ -71,7 +72,7 @@ class Surface:
             stalled = len(heights) > PATIENCE and best.height - heights[-1 - PATIENCE] < gain
             if stalled or 0 <= promised < gain * min(1.0, max(radius, 0.01)):
                 if stalled or not missing.any():
-                    return replace(best, converged=True)
+                    return replace(best, converged=not blocked)
                 missing = np.zeros_like(missing)
                 continue
             if self.spent:
@@ -79,6 +80,7 @@ class Surface:
             point = self.at(trial) if promised > 0 else replace(best, height=-np.inf)
             ratio = (point.height - best.height) / abs(promised or 1)
             if ratio < 0.25:
+                blocked = promised > 0 and point.height == -np.inf and length < 0.01
                 radius = length / (2 if ratio > -10 else 4)
             elif ratio > 0.6:
                 radius, missing = min(max(radius, 2 * length), LARGEST_RADIUS), missing / 2

@@ -30,18 +30,19 @@ class NullSpace:
     basis: np.ndarray  # orthonormal rows, for sensitivities of unit length
     lengths: np.ndarray  # of the sensitivities to the natural values
     involved: np.ndarray
+    cleared: np.ndarray  # in no null direction, where it would have shown
     silent: np.ndarray  # the parameters that affect nothing
 
 
 @dataclass(frozen=True)
 class Structure:
     points: list[NullSpace]
-    involved: np.ndarray  # in a null direction at every point
+    involved: np.ndarray  # in a null direction at some point, and cleared at none
     silent: np.ndarray
 
     @property
     def structural(self) -> np.ndarray:
-        return self.involved & (len(self.points) >= FEWEST_POINTS)
+        return self.involved & (sum(point.involved for point in self.points) >= FEWEST_POINTS)
 
 
 def find_structure(
@@ -70,7 +71,8 @@ def find_structure(
         except SolveError:
             continue
         points.append(point)
-        involved, silent = involved & point.involved, silent & point.silent
+        involved, silent = involved & ~point.cleared, silent & point.silent
+    involved &= sum(point.involved for point in points) > 0
     return Structure(points, involved, silent & involved)
 
 
@@ -114,8 +116,13 @@ def _null_space(
     null = values < np.maximum(NULL_VALUE, doubt + ROUNDING * np.linalg.norm(vectors / lengths, axis=1))
     # An error as large as a null direction's own value leaks into it from the weak directions.
     leak = np.linalg.norm(vectors[~null] / values[~null, None], axis=0)
-    clear = np.abs(vectors[null]) > 1e-8 + GAP * np.outer(np.maximum(values[null], 1e-16), leak)
+    noise = 1e-8 + GAP * np.outer(np.maximum(values[null], 1e-16), leak)
+    clear = np.abs(vectors[null]) > noise
+    basis, involved = vectors[null][clear.any(axis=1)], clear.any(axis=0) | silent
+    # A parameter with little effect here could move as far as a direction's leader, and not show in it.
+    leaders = lengths[np.abs(basis).argmax(axis=1)]
+    faint = (lengths / leaders[:, None] < 10 * noise[clear.any(axis=1)])[
+        ~silent[np.abs(basis).argmax(axis=1)]
+    ]
     stretch = slope * np.where(space.declared_log, natural, 1)
-    return NullSpace(
-        natural, vectors[null][clear.any(axis=1)], lengths / stretch, clear.any(axis=0) | silent, silent
-    )
+    return NullSpace(natural, basis, lengths / stretch, involved, ~involved & ~faint.any(axis=0), silent)

@@ -56,7 +56,7 @@ class Finding:
 
     @property
     def _in_doubt(self) -> bool:
-        return bool(self.structure.points and self.structure.involved[self.a])
+        return bool(self.structure.involved[self.a])
 
     @property
     def _unfinished(self) -> list[int]:
@@ -70,7 +70,8 @@ class Finding:
         return float(self.profiler.space.natural(np.full(len(self.names), position))[self.a])
 
     def _grounds(self) -> str:
-        points = f"at each of {len(self.structure.points)} random points, however dense the sampling"
+        shown = sum(point.involved[self.a] for point in self.structure.points)
+        points = f"at {shown} random points and under dense sampling"
         if self.verdict == "structural":
             if self.structure.silent[self.a]:
                 return f"It affects nothing that was measured, {points}"
@@ -110,7 +111,7 @@ class Finding:
             return ["its profile is unfinished"] * bool(self._unfinished)
         remarks = []
         if self._in_doubt:
-            remarks.append("it may be structural, but too few random points could be solved to tell")
+            remarks.append("it may be structural, but too few random points showed it")
         if profiler.vanishing.any():
             noise = listed([self.names[b] for b in np.flatnonzero(profiler.vanishing).tolist()])
             remarks.append(f"the model can fit the data exactly, so {noise} was kept from falling to 0")

@@ -11,6 +11,7 @@ CRITICAL = 1.959963984540054  # the root of chi-squared's 95% point, with one de
 THRESHOLD = CRITICAL**2 / 2
 SLACK = 0.02  # a difference in log likelihood that is only the optimiser's
 RISE, LONGEST_STEP, MOST_STEPS = 0.45, 2.0, 150  # a step aims to add RISE to the root of twice the drop
+MOST_NUDGES = 8
 
 # `edge`: open to the end of the range. `held`: it closes only because another parameter can go no further.
 # `higher`: it found a better maximum. `failed`, `spent` and `stuck` leave it unfinished.
@@ -114,8 +115,18 @@ class Walker:
                 self.points[index] = again
 
     def _follow(self, point: Point, value: float) -> Point:
-        shift = (value - point.position[self.a]) * self._tangent(point)
-        return self._fit(point.position + np.clip(shift, -4, 4), value)
+        start = point.position + np.clip((value - point.position[self.a]) * self._tangent(point), -4, 4)
+        fit = self._fit(start, value)
+        if np.isfinite(fit.height):
+            return fit
+        # Good fits can lie along a cliff where the model blows up. Of two opposite nudges, one leads inland.
+        values, vectors = np.linalg.eigh(np.delete(np.delete(point.fim, self.a, 0), self.a, 1))
+        for axis in (vectors / np.sqrt(np.maximum(values, 4))).T[::-1][:MOST_NUDGES]:
+            for sign in (1, -1):
+                fit = self._fit(start + sign * np.insert(axis, self.a, 0), value)
+                if np.isfinite(fit.height) or self.surface.spent:
+                    return fit
+        return fit
 
     def _released(self, point: Point) -> Point:
         """Once another parameter is held back by the end of its range, they all get more room."""
