@@ -73,7 +73,9 @@ def test_a_bend_has_the_determinant_of_its_finite_differences():
 
 def test_a_bent_mixture_draws_from_its_density():
     generator = np.random.default_rng(0)
-    bent = BentMixture(random_mixture(generator, 3), random_mixture(generator, 3), random_bend(generator, 3))
+    bent = BentMixture(
+        random_mixture(generator, 3), random_mixture(generator, 3), random_bend(generator, 3), None
+    )
     draws, log_densities = bent.draw(generator, 200_000)
     for centre in generator.standard_normal((5, 3)):
         weights = np.exp(stats.multivariate_normal(centre).logpdf(draws) - log_densities)
@@ -105,7 +107,7 @@ def test_the_mixed_chain_leaves_the_posterior_exact(target, name, local_chance, 
     chains = chains_of(NAMED_PAIRS[name], before, generator)
     mixture = Mixture.of_atlas(ATLAS)
     if bent:
-        mixture = BentMixture(mixture, mixture, random_bend(generator, target.size))
+        mixture = BentMixture(mixture, mixture, random_bend(generator, target.size), None)
     # The extra steps' chance varies widely below this weight, where a missing correction would show.
     stuck = np.quantile(log_posterior(before) - mixture.log_density(before), 0.8) if bent else np.inf
     mixed = MixedChains(Workers(), target, chains, mixture, generator, local_chance, 1000, stuck)

@@ -70,7 +70,8 @@ def run_auto(
         if (converged and trusted) or budget.spent > LAST_RESTART or not leans_on_mixture:
             break
         # The draws so far become warm-up.
-        mixture, drawn = learn(budget, target, mixture, generator, mixed.proposals, rounds=1)
+        rounds = 3 if isinstance(mixture, BentMixture) else 1  # its scouts need time to spread
+        mixture, drawn = learn(budget, target, mixture, generator, mixed.proposals, rounds)
         local = replace(local, chains=mixed.chains)
         if _pays_to_bend(budget, mixture, drawn, local):
             mixture, drawn = _bend(budget, target, mixture, drawn, generator)
@@ -84,6 +85,9 @@ def run_auto(
         "local_steps": mixed.local_chance,
         "bent": int(isinstance(mixed.mixture, BentMixture)),
     }
+    if findings["bent"] and not converged:
+        # Chains that keep sticking have found mass that the weights do not show.
+        findings = {name: value for name, value in findings.items() if not name.startswith("log_evidence")}
     return Run(trace, converged and trusted, mixed.chains, findings)
 
 

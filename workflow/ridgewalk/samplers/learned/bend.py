@@ -51,6 +51,7 @@ class BentMixture:
     plain: Mixture
     straight: Mixture
     bend: Bend
+    scouted: np.ndarray  # points to learn from, which have no part in the density; see scouts.py
 
     @cached_property
     def widened(self) -> Mixture:

@@ -5,6 +5,7 @@ is added there, with the inverse of the local Fisher metric as its shape. The wh
 A bent mixture learns in the same way, and refits its bend too.
 """
 
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -18,6 +19,7 @@ from ridgewalk.samplers.learned.bend_fit import fitting_work, refit_bend, unfitt
 from ridgewalk.samplers.learned.fit import refit
 from ridgewalk.samplers.learned.importance import Proposals, Weights, propose
 from ridgewalk.samplers.learned.mixture import Mixture
+from ridgewalk.samplers.learned.scouts import scout
 from ridgewalk.samplers.metrics.covariance import invert_definite
 from ridgewalk.workers import Workers
 
@@ -30,6 +32,7 @@ SHARE_OF_BUDGET = 0.2
 PILOT_DRAWS, FEWEST_ROUNDS = 64, 4  # that the share must pay for, if learning is to be of any use
 BENT_DRAWS, BENT_POINTS = 2000, 700  # for each parameter: those of a round, and those that are fitted
 STRAIGHT_COMPONENTS, FIRST_ITERATIONS, ITERATIONS = 10, 12, 4
+SCOUTED_SHARE = 0.2  # of the weight in a fit, at most
 BENT_ROUNDS = 15  # as a rule
 
 
@@ -89,9 +92,8 @@ def learn_bent(
     straightened = straighten(bend, points)[0]
     centres = generator.choice(straightened, STRAIGHT_COMPONENTS, p=weights / weights.sum()) / 2
     straight = Mixture(np.ones(len(centres)), centres, np.tile(np.eye(size), (len(centres), 1, 1)))
-    return learn(
-        budget, target, BentMixture(mixture, refit(straight, straightened, weights, 4), bend), generator
-    )
+    bent = BentMixture(mixture, refit(straight, straightened, weights, 4), bend, np.empty((0, size + 1)))
+    return learn(budget, target, bent, generator)
 
 
 def bending_work(budget: Budget, size: int, draw_work: float) -> float:
@@ -146,22 +148,33 @@ def _improve_bent(
     generator: np.random.Generator,
 ) -> BentMixture:
     points, weights, heights = _to_fit(drawn, generator, BENT_POINTS * target.size)
+    scouted = scout(workers, target, mixture, drawn, generator)
+    each = min(weights.mean(), SCOUTED_SHARE * weights.sum() / max(len(scouted), 1))
+    points, weights = (
+        np.concatenate([points, scouted[:, :-1]]),
+        np.append(weights, np.full(len(scouted), each)),
+    )
+    heights = np.append(heights, _power(BENT_FLATTENING, target.size) * scouted[:, -1])
+
     bend = refit_bend(workers, target, mixture.bend, points, weights, ITERATIONS)
-    bent = BentMixture(mixture.plain, refit(mixture.straight, straighten(bend, points)[0], weights, 4), bend)
-    excess = heights - bent.log_density(points)
-    plain = _patched(workers, target, mixture.plain, points, weights, excess, most)
+    straight = refit(mixture.straight, straighten(bend, points)[0], weights, 4)
+    bent = BentMixture(mixture.plain, straight, bend, scouted)
+    plain = _patched(workers, target, bent.plain, points, weights, heights - bent.log_density(points), most)
     # The plain components are fitted to their own share of each point, so they move to what the bend misses.
-    own = plain.log_density(points) - BentMixture(plain, bent.straight, bend).log_density(points)
-    return BentMixture(refit(plain, points, weights * np.exp(own), 2), bent.straight, bend)
+    own = plain.log_density(points) - replace(bent, plain=plain).log_density(points)
+    return replace(bent, plain=refit(plain, points, weights * np.exp(own), 2))
+
+
+def _power(flattening: float, size: int) -> float:
+    """Fitting a flatter power of the posterior covers its tails, whatever their shape, at a small cost."""
+    return float(1 - min(0.3, np.sqrt(flattening / size)))
 
 
 def _to_fit(
     drawn: Proposals, generator: np.random.Generator, count: int | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Some draws, with their weights and log densities under a flattened posterior. A bend needs `count`."""
-    # Fitting a flatter power of the posterior covers its tails, whatever their shape, at a small cost.
-    flattening = FLATTENING if count is None else BENT_FLATTENING
-    power = 1 - min(0.3, np.sqrt(flattening / drawn.positions.shape[1]))
+    power = _power(FLATTENING if count is None else BENT_FLATTENING, drawn.positions.shape[1])
     heights = power * (drawn.log_likelihoods + drawn.log_priors)
     weights = _clipped(Weights(heights - drawn.log_proposals))
     # Dropping light draws at random, and raising the survivors, leaves the fit unbiased and far cheaper.
