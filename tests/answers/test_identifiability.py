@@ -305,6 +305,7 @@ def test_jakstat_is_singular_only_on_a_fold(shared):
 def test_boehm_has_two_rates_that_are_open_to_their_bounds(shared, tmp_path):
     problem = shared / "outside/petab-benchmarks/Boehm_JProteomeRes2014/Boehm_JProteomeRes2014.yaml"
     table = table_of(study_from(tmp_path, f"petab: {problem}"))
+    # The collection's own optimum has these two within 3% of those bounds, and no other near one.
     assert table["open"][table["verdict"] != "identifiable"].to_dict() == {
         "k_exp_hetero": "below",
         "k_imp_homo": "above",

@@ -15,9 +15,9 @@ import pytest
 import xarray as xr
 from browser import opened, rows, texts
 
+from ridgewalk.phrases import interval, listed
 from ridgewalk.report.equations import equations
 from ridgewalk.report.page import render
-from ridgewalk.report.phrases import interval, listed
 from ridgewalk.report.results import read_results
 from ridgewalk.report.verdicts import verdicts
 from ridgewalk.study import load_study
@@ -70,7 +70,7 @@ def test_the_report_says_what_the_tutorial_quotes(project):
     quotes = re.findall(r"^> (.*)", TUTORIAL, re.MULTILINE)
     with opened(project / REPORT) as page:
         sentences = texts(page, "#verdicts p")
-    assert len(quotes) == 4
+    assert len(quotes) == 5
     assert all(any(sentence.startswith(quote) for sentence in sentences) for quote in quotes)
     assert re.search(r"narrow the sd of (fm|Vm) by", " ".join(sentences))
     assert "rule sampling" not in (project / "printed last.txt").read_text()

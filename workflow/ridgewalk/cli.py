@@ -58,7 +58,7 @@ def make_parser() -> argparse.ArgumentParser:
     checking = commands.add_parser("check", help="validate studies, and print what was understood")
     running = commands.add_parser(
         "run",
-        help="compute the geometry, draws, tables and figures",
+        help="compute the geometry, draws, tables, figures and report",
         epilog="What follows -- goes to Snakemake, as in: ridgewalk run -- --dry-run",
     )
     for command in (checking, running):

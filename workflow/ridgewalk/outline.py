@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from ridgewalk.priors import Prior
 from ridgewalk.problem import Observable, Parameter
 from ridgewalk.study import Study
 
@@ -48,10 +49,13 @@ def outline(study: Study) -> str:
     return "\n".join(lines)
 
 
+def describe_prior(prior: Prior) -> str:
+    arguments = prior.model_dump(exclude_none=True, exclude={"type"})
+    return f"{prior.type}({', '.join(f'{key} {x:.15g}' for key, x in arguments.items())})"
+
+
 def _parameter(parameter: Parameter, value: float | None) -> str:
-    arguments = parameter.prior.model_dump(exclude_none=True, exclude={"type"})
-    prior = f"{parameter.prior.type}({', '.join(f'{key} {x}' for key, x in arguments.items())})"
-    return f"{parameter.name} ~ {prior}, {parameter.scale} scale" + (
+    return f"{parameter.name} ~ {describe_prior(parameter.prior)}, {parameter.scale} scale" + (
         "" if value is None else f", value {value:g}"
     )
 

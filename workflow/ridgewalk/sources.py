@@ -2,10 +2,12 @@
 
 import ast
 import hashlib
+import re
 from functools import cache
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
+IMPORT = re.compile(r"^ *((?:from ridgewalk[\w.]* import |import ridgewalk)(?:\([^)]*\)|.*))", re.MULTILINE)
 
 
 def source_digest(file: Path) -> str:
@@ -21,7 +23,8 @@ def source_digest(file: Path) -> str:
 @cache
 def _imports(file: Path) -> frozenset[Path]:
     names = []
-    for node in ast.walk(ast.parse(file.read_bytes())):
+    # Parsing whole files took a tenth of a short job.
+    for node in ast.parse("\n".join(IMPORT.findall(file.read_text("utf-8")))).body:
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):

@@ -5,6 +5,7 @@ from ridgewalk.identifiability.assess import as_table, assess_identifiability
 from ridgewalk.job import Job, log, run
 from ridgewalk.model_job import load_points, load_target, workers_for
 from ridgewalk.seeds import generator_for
+from ridgewalk.spreadsheet import write_table
 
 
 def main(job: Job) -> None:
@@ -15,7 +16,7 @@ def main(job: Job) -> None:
     if unfinished := int((~result["finished"]).sum()):
         log.info("%s: %d of %d profiles are unfinished.", target.problem.name, unfinished, target.size)
     job.save(result)
-    as_table(result).to_csv(job.outputs[1], index=False, float_format="%.8g")
+    write_table(as_table(result), job.outputs[1])
 
 
 run(main)

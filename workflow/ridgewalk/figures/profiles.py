@@ -59,6 +59,9 @@ def _draw(panel: Axes, own: xr.Dataset, threshold: float) -> None:
     knots = np.log(values) if logarithmic else values
     fine = np.interp(np.arange(8 * len(knots) - 7) / 8, np.arange(len(knots)), knots)
     curve = np.interp(fine, knots, np.sqrt(drops)) ** 2
+    # A walk ends once it is over the threshold, so the height between two such ends is not known.
+    unknown = np.minimum(drops[:-1], drops[1:]) > 1.05 * threshold
+    curve[:-1].reshape(-1, 8)[unknown, 1:] = np.nan
     panel.plot(np.exp(fine) if logarithmic else fine, curve, color=colour, linewidth=1.4)
     panel.plot(float(own["estimate"]), 0, "o", color=BLACK)
     panel.axhline(threshold, **THRESHOLD_LINE)  # type: ignore[arg-type]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ridgewalk.identifiability.combinations import listed, practical_combinations, structural_combinations
+from ridgewalk.identifiability.combinations import practical_combinations, structural_combinations
 from ridgewalk.identifiability.fit import work_of
 from ridgewalk.identifiability.profiles import STARTS, Profile, Profiler
 from ridgewalk.identifiability.share import prior_share
@@ -12,6 +12,7 @@ from ridgewalk.identifiability.space import Space, space_for
 from ridgewalk.identifiability.structure import find_structure
 from ridgewalk.identifiability.verdicts import Finding
 from ridgewalk.identifiability.walk import THRESHOLD
+from ridgewalk.phrases import listed
 from ridgewalk.posterior.evaluator import STEPS
 from ridgewalk.posterior.posterior import Posterior
 from ridgewalk.posterior.target import Target
@@ -22,7 +23,7 @@ MOST_WORK = 30 * 10**9
 MOST_NAMED = 3  # combinations for one parameter
 COLUMNS = [
     *("verdict", "determined", "estimate", "lower", "upper", "open"),
-    *("prior_share", "evidence", "map", "finished"),
+    *("prior_share", "evidence", "map", "finished", "pieces"),
 ]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ridgewalk.identifiability.structure import NullSpace, Structure
+from ridgewalk.phrases import listed
 
 ZERO, BALANCED, LARGEST_POWER = 1e-5, 1e-3, 12
 # The terms that a determined sum may have. Power 0 stands for the logarithm, whose sums are products.
@@ -16,10 +17,6 @@ WIDEST_PRODUCT, NARROWER = 10.0, 4.0
 MOST_FOR_TRIPLES = 20
 
 type Named = dict[int, list[str]]
-
-
-def listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def structural_combinations(structure: Structure, names: Sequence[str]) -> Named:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgewalk.identifiability.combinations import listed
 from ridgewalk.identifiability.profiles import End, Profile, Profiler
 from ridgewalk.identifiability.structure import Structure
 from ridgewalk.identifiability.walk import SLACK, THRESHOLD
+from ridgewalk.phrases import listed
 
 SIDES = ("below", "above")
 LONG_PLATEAU = np.log(1000)  # a profile that is flat this far is open, even if the model then fails
@@ -39,6 +39,7 @@ class Finding:
             "upper": upper,
             "open": "both" if len(sides) == 2 else "".join(sides),
             "finished": not self._unfinished,
+            "pieces": self._pieces,
             "evidence": "; ".join([self._grounds(), *self._remarks()]) + ".",
         }
 
@@ -53,6 +54,11 @@ class Finding:
     @property
     def _ends(self) -> tuple[End, End]:
         return self.profile.ends
+
+    @property
+    def _pieces(self) -> int:
+        inside = self.profile.drops < THRESHOLD
+        return int(inside[0] + (inside[1:] & ~inside[:-1]).sum())
 
     @property
     def _in_doubt(self) -> bool:
@@ -124,9 +130,8 @@ class Finding:
                 remarks.append("the estimate lies outside the prior's bounds")
             elif ends[0] < low or ends[1] > high:
                 remarks.append("the interval reaches past the prior's bounds")
-        inside = drops < THRESHOLD
-        if (pieces := int(inside[0] + (inside[1:] & ~inside[:-1]).sum())) > 1:
-            remarks.append(f"the confidence set is in {pieces} pieces")
+        if self._pieces > 1:
+            remarks.append(f"the confidence set is in {self._pieces} pieces")
         elif self._has_hump():
             remarks.append("the profile has separate optima")
         if twins := [self.names[sum(pair) - a] for pair in profiler.swaps if a in pair]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from ridgewalk.priors import Prior
+from ridgewalk.outline import describe_prior
 from ridgewalk.problem import Model, Observable
 from ridgewalk.study.schema import ObservableSpec, StudySpec
 from ridgewalk.study.validation import validate
@@ -21,7 +21,7 @@ NOISE_NAMES = {"normal": "normal", "laplace": "Laplace", "student_t": "Student-t
 def equations(content: Mapping[str, Any], model: Model) -> Sections:
     """`content` is that of the study's file."""
     sections = _as_read(model) if "petab" in content else _as_written(content)
-    sections["Priors"] = [(f"{each.name} ~", _prior(each.prior)) for each in model.parameters]
+    sections["Priors"] = [(f"{each.name} ~", describe_prior(each.prior)) for each in model.parameters]
     return {title: rows for title, rows in sections.items() if rows}
 
 
@@ -76,11 +76,6 @@ def _measured(observable: Observable | ObservableSpec) -> str:
     if observable.noise == "student_t":
         noise += f", {observable.df:g} degrees of freedom"
     return f"{_text(observable.formula)}\nwith {noise}"
-
-
-def _prior(prior: Prior) -> str:
-    arguments = prior.model_dump(exclude_none=True, exclude={"type"})
-    return f"{prior.type}({', '.join(f'{key} {x:.15g}' for key, x in arguments.items())})"
 
 
 def _text(expression: object) -> str:

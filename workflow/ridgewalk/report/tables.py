@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ridgewalk.report.phrases import interval, number
+from ridgewalk.phrases import interval, number
 from ridgewalk.report.results import Results
 from ridgewalk.report.verdicts import describe_candidate
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ridgewalk.diagnostics.convergence import R_HAT_LIMIT
-from ridgewalk.report.phrases import MOST_NAMED, counted, listed
+from ridgewalk.phrases import MOST_NAMED, counted, listed
 from ridgewalk.report.results import Results
 
 type Tone = Literal["good", "caution", "bad", "neutral"]
@@ -91,9 +91,14 @@ def _determined(table: pd.DataFrame) -> Answer:
             instead = [each for each in table.loc[named[verdict], "determined"].unique() if each]
             details.append(meaning.format(listed(named[verdict])))
             details[-1] += f" In their place: {'; '.join(instead[:MOST_NAMED])}." if instead else ""
+    split = table.index[(table["verdict"] == "identifiable") & (table["pieces"] > 1)]
+    if len(split):
+        details.append(
+            f"Separate values of {listed(split)} fit about equally well, and only the prior can choose."
+        )
     if len(carried := table.index[table["prior_share"] > MOSTLY_PRIOR]):
         details.append(f"The prior counts for more than the data in the estimate of {listed(carried)}.")
-    return Answer("good" if len(found) == len(table) else "caution", text, details)
+    return Answer("caution" if details else "good", text, details)
 
 
 def _preference(results: Results) -> Answer:
