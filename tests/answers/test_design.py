@@ -173,6 +173,19 @@ def test_a_value_that_would_lie_under_the_limit_tells_nothing(tmp_path):
     assert gains[[0, 20]].max() < 1e-6
 
 
+@pytest.mark.parametrize("noise", ["transform: log, sd: 0.1", "sd: 0.1*x"])
+def test_an_amount_far_under_any_that_was_measured_is_not_advised(tmp_path, noise):
+    text = f"""
+        parameters: {{k: {logarithmic(1)}}}
+        states: {{x: {{initial: 100, rate: -k*x}}}}
+        observables: {{y: {{formula: x, {noise}}}, late: {{formula: k, sd: 10}}}}
+        data: data.csv
+    """
+    study = study_from(tmp_path, text, data="time,y,late\n1,37,\n20,,1")
+    draws = np.random.default_rng(3).normal(1, 0.1, (1000, 1))
+    assert ranking_table(ask(rank_measurements, study, draws))["time"][0] == 3  # 3.7 is passed at 3.3
+
+
 def test_a_regression_offers_its_measured_settings_in_each_condition(tmp_path):
     text = f"""
         parameters: {{b: {linear(1)}}}

@@ -67,6 +67,8 @@ def test_a_point_that_the_posterior_leans_on_is_unreliable():
     assert loo.attrs["loo_unreliable"] == 1
     assert loo["pareto_k"][0] < 0.3 < 0.7 < loo["pareto_k"][1]
     assert loo["elpd"][2] == pytest.approx(0, abs=1e-12)
+    far_under_its_limit = stats.norm.logcdf(6 + 1.2 * scores)
+    assert leave_one_out(far_under_its_limit[None]).attrs["loo_unreliable"] == 0
 
 
 @pytest.fixture(scope="module")
@@ -185,6 +187,20 @@ def test_each_check_has_a_uniform_p_value_in_uneven_series_with_replicates():
     found = checks.p_values(series, noise, np.broadcast_to(np.exp(-times)[:, None], noise.shape))
     for level in (0.01, 0.05, 0.5):
         np.testing.assert_allclose((found < level).mean(axis=1), level, atol=4 * np.sqrt(level / 20_000))
+
+
+def test_a_starting_value_that_was_entered_exactly_is_no_misfit(tmp_path):
+    text = f"""
+        parameters: {{b: {linear(1)}}}
+        observables: {{y: {{formula: b*time, sd: 0.1}}}}
+        data: data.csv
+    """
+    times = np.arange(8.0)
+    values = times + 0.1 * np.array([0, 0.5, -1, 0.3, 1.2, -0.8, 0.6, -1.1])
+    study = study_from(tmp_path, text, data=pd.DataFrame({"time": times, "y": values}).to_csv(index=False))
+    draws = np.random.default_rng(0).normal(times @ values / 140, 0.1 / np.sqrt(140), (200, 1))
+    row = fit_table(ask(posterior_predictive, study, draws)).iloc[0]
+    assert row["fits"] and row["measurements"] == 8
 
 
 def test_autocorrelation_stays_within_each_series():

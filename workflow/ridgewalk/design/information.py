@@ -53,4 +53,4 @@ def _shrinkage(chances: np.ndarray, draws: np.ndarray) -> np.ndarray:
     variances = (weights @ centred**2 - (weights @ centred) ** 2).clip(0) / freedom
     known = freedom[:, 0] > 1e-6
     after = np.average(np.sqrt(variances[known]), axis=0, weights=totals[totals > 0][known])
-    return np.nan_to_num(1 - after / draws.std(axis=0, ddof=1), neginf=0).clip(0)
+    return np.where(np.ptp(draws, axis=0) > 0, 1 - after / draws.std(axis=0, ddof=1), 0).clip(0)

@@ -14,11 +14,12 @@ from ridgewalk.posterior.target import Target
 from ridgewalk.predictive.bands import CELLS_AT_ONCE, MOST_UNDEFINED
 from ridgewalk.predictive.ensemble import Ensemble
 from ridgewalk.predictive.noise import noise_of
-from ridgewalk.problem import column_of
+from ridgewalk.problem import Problem, column_of
 from ridgewalk.study.outlook import Outlook
 from ridgewalk.workers import Workers
 
 CHANCES = 1e8  # of a bin at a draw, over all the candidates
+BELOW_LOWEST = 10  # the factor by which an assay is trusted under the lowest value that it has given
 
 
 def rank_measurements(
@@ -72,6 +73,19 @@ def ranking_table(result: xr.Dataset) -> pd.DataFrame:
     )
 
 
+def _limits(problem: Problem) -> dict[int, float]:
+    """For each measured observable, the value under which its assay tells nothing more, or NaN."""
+    rows, found = problem.experiment.measurements, {}
+    for index, own in rows.groupby("observable").indices.items():
+        observable, lowest = problem.model.observables[index], rows["value"].iloc[own].min()
+        found[index] = np.fmin.reduce(column_of(rows, "limit")[own])
+        # Noise that shrinks with the value would make a vanishing amount the most telling of all.
+        proportional = (observable.sd / observable.formula).free_symbols < observable.sd.free_symbols
+        if np.isnan(found[index]) and lowest > 0 and (proportional or observable.transform != "none"):
+            found[index] = lowest / BELOW_LOWEST
+    return found
+
+
 class _Judge:
     def __init__(
         self,
@@ -85,10 +99,7 @@ class _Judge:
         self._draws, self._generator = draws, generator
         self._declared = Coordinates(outlook.problem.model.parameters, "declared").position(draws)
         self._noises = list(map(noise_of, outlook.problem.model.observables))
-        rows = target.problem.experiment.measurements
-        self._limits = (
-            rows.assign(limit=column_of(rows, "limit")).groupby("observable")["limit"].min().to_dict()
-        )
+        self._limits = _limits(target.problem)
 
     def gains(self, rows: pd.DataFrame) -> np.ndarray:
         """For each row, its information and then each parameter's shrinkage."""

@@ -23,6 +23,7 @@ from ridgewalk.workers import Workers
 
 CELLS = 1e7  # measurements times draws
 CHECKED_DRAWS, CHECKED_CELLS = 400, 2e6  # a median needs few
+EXACT = 1e-6  # a residual that is only rounding
 
 
 def posterior_predictive(
@@ -100,8 +101,12 @@ def _check(
         uniform = generator.random(levels.shape)
         # A count or a censored value takes one place in its range to be shown, and many to be tested.
         shown[own] = np.median(noise.residuals(*given, uniform[:, :1]), axis=1)
-        series = checks.Series.of(noise.observable, rows.iloc[own], problem.model.covariates)
-        summary = _summarise(series, noise.residuals(*given, uniform), levels)
+        residuals = noise.residuals(*given, uniform)
+        # A value that every draw meets exactly, such as a starting 0, was set and has no noise to test.
+        noisy = (np.abs(residuals) > EXACT).any(axis=1)
+        noisy |= not noisy.any()
+        series = checks.Series.of(noise.observable, rows.iloc[own[noisy]], problem.model.covariates)
+        summary = _summarise(series, residuals[noisy], levels[noisy])
         found[noise.observable.name] = summary.assign(measurements=len(own), coverage=inside[own].mean())
     checked = xr.concat(found.values(), pd.Index(list(found), name="observable", dtype=object))
     return shown, checked.assign(fits=checked["p_value"] >= FALSE_ALARMS / len(found))

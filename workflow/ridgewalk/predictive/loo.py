@@ -13,9 +13,8 @@ from ridgewalk.predictive.noise import Noise
 from ridgewalk.problem import Model, Problem, column_of
 from ridgewalk.study.symbolic import as_function
 
-# Log weights that span less than this have no tail to smooth. A fit takes most of a millisecond, so among
-# many points the bar is higher.
-NARROW, NARROW_AMONG_MANY, MANY = 0.01, 1.0, 2000
+# Log weights that span less than this are nearly even, whatever shape a fit would give their tail.
+NARROW = 1.0
 BLOCK = 1000  # points
 
 
@@ -62,13 +61,13 @@ def leave_one_out(log_likelihood: np.ndarray) -> xr.Dataset:
         block = slice(first, first + BLOCK)
         elpd[block] = np.log(draws) - logsumexp(-log_likelihood[block], axis=1)
         within[block] = logsumexp(log_likelihood[block], axis=1) - np.log(draws)
-    for unit in np.flatnonzero(spans > (NARROW if count <= MANY else NARROW_AMONG_MANY)):
+    for unit in np.flatnonzero(spans > NARROW):
         try:
             weights, shapes[unit] = array_stats.psislw(log_likelihood[unit])
             elpd[unit] = np.logaddexp.reduce(weights + log_likelihood[unit])
         except ValueError:  # the tail is one draw over and over, or there are too few
             pass
-    shapes[np.isnan(shapes) & (spans > NARROW_AMONG_MANY)] = np.inf
+    shapes[np.isnan(shapes) & (spans > NARROW)] = np.inf
     limit = min(1 - 1 / np.log10(draws), 0.7)
     totals = {
         "elpd_loo": elpd.sum(),
