@@ -188,7 +188,7 @@ def test_a_model_is_preferred_only_on_clear_grounds(results, rival, options, ans
 
 def test_a_misfit_is_named(results):
     misfit = replace(results, fit=results.fit.assign(fits=results.fit["observable"] != "metabolite"))
-    assert verdicts(misfit, "h")["Does the model fit?"].text == "No, it misses metabolite."
+    assert verdicts(misfit, "h")["Does the model fit?"].text == "No, the checks fail for metabolite."
 
 
 def test_every_name_in_a_petab_models_equations_is_explained(shared, tmp_path):

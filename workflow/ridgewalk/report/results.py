@@ -47,6 +47,7 @@ def read_results(folder: Path, paths: Sequence[Path]) -> Results:
     predictions = {path.parent: storage.read_tree(path) for path in paths if _is_prediction(path, folder)}
     models = compare_models(predictions.values())
     own_group = models.loc[models["study"] == run.attrs["study"], "group"]
+    candidates = storage.read(folder / "next_measurement.nc").drop_dims("parameter").to_dataframe()
     return Results(
         run=run,
         summary=summary[summary["sampler"] == run.attrs["sampler"]],
@@ -54,7 +55,7 @@ def read_results(folder: Path, paths: Sequence[Path]) -> Results:
         identifiability=storage.read(folder / "identifiability.nc").drop_dims("step").to_dataframe(),
         fit=fit_table(predictions[folder]),
         models=models[models["group"].isin(own_group)],
-        candidates=storage.read(folder / "next_measurement.nc").drop_dims("parameter").to_dataframe(),
+        candidates=candidates.assign(timed=candidates["time"].any()),  # in a plain regression all are 0
         figures={path.stem: path for path in paths if path.suffix == ".png"},
     )
 

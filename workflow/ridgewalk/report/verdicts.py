@@ -50,11 +50,14 @@ def _convergence(results: Results) -> Answer:
     measured += f"the highest R-hat is {r_hat:.3f}" if np.isfinite(r_hat) else "a chain never moved"
     if results.converged:
         return Answer("good", f"Yes, {results.sampler} has converged.", [f"{measured}."])
+    cause = f"R-hat must be under {R_HAT_LIMIT}"
+    if ess >= target and r_hat < R_HAT_LIMIT:
+        cause = "Both pass, but the run ended before it could show that its draws are the posterior's"
     remedy = "Raise max_solves and run again" + ", or use the sampler auto" * (results.sampler != "auto")
     return Answer(
         "bad",
         f"No. {results.sampler} has NOT CONVERGED, so this page states nothing that rests on its draws.",
-        [f"{measured}. R-hat must be under {R_HAT_LIMIT}.", f"{remedy}."],
+        [f"{measured}. {cause}.", f"{remedy}."],
     )
 
 
@@ -64,7 +67,7 @@ def _fit(results: Results) -> Answer:
     if len(misfits):
         causes = [f"{row.observable}: {row.evidence}" for row in misfits.head(MOST_NAMED).itertuples()]
         caveat = "The estimates and the advice below take the model to be right, so treat them with care."
-        return Answer("bad", f"No, it misses {listed(misfits['observable'])}.", [*causes, caveat])
+        return Answer("bad", f"No, the checks fail for {listed(misfits['observable'])}.", [*causes, caveat])
     count, inside = table["measurements"].sum(), round(table["coverage"] @ table["measurements"])
     details = [f"The 95% predictive band holds {inside:,} of {counted(count, 'measurement')}."]
     if count <= 2 * len(results.summary):
@@ -81,7 +84,7 @@ def _determined(table: pd.DataFrame) -> Answer:
         text = f"They determine {len(found) or 'none'} of the {counted(len(table), 'parameter')}"
         text += f": {listed(found)}." if found else "."
     meanings = {
-        "structural": "No amount of such data can determine {} (structural).",
+        "structural": "However densely sampled, this experiment cannot determine {} (structural).",
         "practical": "These data leave {} unbounded on at least one side (practical).",
         "undecided": "The analysis could not decide on {}.",
     }
@@ -93,9 +96,7 @@ def _determined(table: pd.DataFrame) -> Answer:
             details[-1] += f" In their place: {'; '.join(instead[:MOST_NAMED])}." if instead else ""
     split = table.index[(table["verdict"] == "identifiable") & (table["pieces"] > 1)]
     if len(split):
-        details.append(
-            f"Separate values of {listed(split)} fit about equally well, and only the prior can choose."
-        )
+        details.append(f"Separate values of {listed(split)} fit about equally well, so the prior chooses.")
     if len(carried := table.index[table["prior_share"] > MOSTLY_PRIOR]):
         details.append(f"The prior counts for more than the data in the estimate of {listed(carried)}.")
     return Answer("caution" if details else "good", text, details)
@@ -161,6 +162,6 @@ def _next(results: Results, time_unit: str) -> Answer:
 
 def describe_candidate(row: pd.Series, time_unit: str) -> str:
     when = "the steady state" if np.isinf(row["time"]) else f"time {row['time']:.4g} {time_unit}".strip()
-    text = f"{row['observable']} at {when}"
+    text = f"{row['observable']} at {when}" if row["timed"] else row["observable"]
     text += f" in the condition {row['condition']}" if row["condition"] else ""
     return text + (f", with {row['setting']}" if row["setting"] else "")
