@@ -63,7 +63,7 @@ def test_loo_is_that_of_refitting_without_each_point(regression):
 def test_a_point_that_the_posterior_leans_on_is_unreliable():
     """Where a point gives a share h of the precision, its weights have a Pareto k of h."""
     scores = np.random.default_rng(0).standard_normal(4000)
-    loo = leave_one_out(np.array([-0.1 * scores**2 / 2, -((scores + 2) ** 2) / 2, 0 * scores]))
+    loo = leave_one_out(np.array([-0.2 * scores**2 / 2, -((scores + 2) ** 2) / 2, 0 * scores]))
     assert loo.attrs["loo_unreliable"] == 1
     assert loo["pareto_k"][0] < 0.3 < 0.7 < loo["pareto_k"][1]
     assert loo["elpd"][2] == pytest.approx(0, abs=1e-12)

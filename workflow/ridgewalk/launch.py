@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import runpy
 import sys
 
@@ -10,4 +11,5 @@ if __name__ == "__main__":
     # of a figure job.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # jobs use one, and the others would spin at the import
     runpy.run_path(sys.argv.pop(1), run_name="__main__")

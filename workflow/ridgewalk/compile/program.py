@@ -9,6 +9,7 @@ from enum import Flag, auto
 
 import symengine as se
 from symengine import Basic, Symbol
+from symengine.lib.symengine_wrapper import OneArgFunction
 
 ZERO = se.Integer(0)
 # Keeps the derivatives of x^n finite at x = 0, where a zero always multiplies them.
@@ -114,6 +115,13 @@ def is_reciprocal(expression: Basic) -> bool:
 
 def is_fractional_power(expression: Basic) -> bool:
     return expression.is_Pow and expression.args[0] != se.E and not expression.args[1].is_Integer
+
+
+def calls_library(operation: Basic) -> bool:
+    """Such a step costs as much as dozens of others, and is taken one lane at a time."""
+    if operation.is_Pow:
+        return not (2 * operation.args[1]).is_Integer or operation.args[0] == se.E
+    return isinstance(operation, OneArgFunction)
 
 
 def _partial(operation: Basic, operand: Symbol) -> Basic:

@@ -25,6 +25,8 @@ from ridgewalk.settings import SolverOptions
 from ridgewalk.solve.build import Simulation, explain_failure
 from ridgewalk.solve.pace import relaxation_rate
 
+WORK_OF_A_CALL = 80  # to exp, log or pow in the rates, over all the stages of a step
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -107,7 +109,8 @@ class Posterior:
         )
         algebra = self.size ** (3 if order else 2) * max(order, 0.5)
         share = 1 if self._layout.width == 1 else 1 / 4
-        return share * (200 + terms) + algebra, share * step, share * stiff
+        calls = WORK_OF_A_CALL * self._simulation.library_calls[order]
+        return share * (200 + terms) + algebra, share * step + calls, share * stiff
 
     @cached_property
     def _own_evaluator(self) -> Evaluator:

@@ -47,7 +47,7 @@ class Simulation:
             problem.experiment, times, self.pool, equations.loaded, equations.changes
         )
         self._compiled = _compile(equations, self.pool.derived, layout, self.own)
-        self.factors = self._compiled.factors
+        self.factors, self.library_calls = self._compiled.factors, self._compiled.library_calls
         self._plain = not (
             equations.moving
             or equations.changes
@@ -138,6 +138,7 @@ class _Compiled:
         estimated = [parameter.symbol for parameter in model.parameters]
         self.factors = Factors(module, equations.pattern, own.width)
         self.constants = len(equations.constants)
+        self.library_calls = [equations.library_calls(order) for order in range(layout.order + 1)]
         values_only = equations.emit_jacobian(module, own, 0, self.factors)
         watch = equations.emit_watch(module, own)
         emitted: dict[int, list[ir.Function]] = {}

@@ -16,7 +16,7 @@ from symengine import Basic, Symbol
 from ridgewalk.compile.code import Code
 from ridgewalk.compile.emit import Argument, emit_function
 from ridgewalk.compile.layout import Layout
-from ridgewalk.compile.program import ZERO, Program, branches, is_fractional_power
+from ridgewalk.compile.program import ZERO, Program, branches, calls_library, is_fractional_power
 from ridgewalk.problem import AMOUNT, MIDPOINT, TIME, Change, Model
 from ridgewalk.solve.constants import Constants
 from ridgewalk.solve.implicit import Linearised, private
@@ -60,6 +60,12 @@ class Equations:
         """For each rate, the states that it depends on, and where the Jacobian holds each entry."""
         rows = self._linearised[1]
         return [{j: self._entries[entry] for j, entry in row.items() if j < len(rows)} for row in rows]
+
+    def library_calls(self, order: int) -> int:
+        """In one evaluation of the rates. Their derivatives need about the Jacobian's."""
+        program = self._linearised[0] if order else self._program()
+        steps = program.steps_for([*self._rates(program), *(self._entries if order else ())])
+        return sum(calls_library(program.steps[step]) for step in steps)
 
     def emit_begin(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
         """`begin(parameters, result)`: the initial states, then the times of the switches.
