@@ -8,6 +8,7 @@ import numpy as np
 from ridgewalk.diagnostics.convergence import effective_size
 from ridgewalk.geometry.climb import Mode
 from ridgewalk.posterior.target import Target
+from ridgewalk.samplers import state
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Chains, Trace
 from ridgewalk.samplers.collect import collect
@@ -25,6 +26,7 @@ from ridgewalk.settings import SamplerOptions
 LEAST_SHARE = 0.1  # of the work, for the kernel that measures worse
 FREEING_SHARE = 0.5  # of the proposals' work, for the steps that free a chain where a bent mixture is thin
 ATTEMPTS = 5
+SHORTFALL = 5  # the factor by which a mixture may miss its promise before an attempt ends
 LAST_RESTART = 0.5  # the share of the budget after which the mixture is no longer relearned
 USABLE_SIZE = 30  # the effective size below which weights say nothing of the mixture
 FOOTHOLD = 5  # the effective size from which a bend can be fitted
@@ -63,7 +65,7 @@ def run_auto(
             budget, target, local, mixture, drawn, generator, doubted=attempt == ATTEMPTS
         )
 
-        give_up = partial(_proves_too_thin, budget, mixed, drawn.weights.efficiency)
+        give_up = partial(_proves_too_thin, budget, mixed, drawn, local, budget.workers.work)
         trace, converged = collect(budget, mixed.draw, ess, give_up if leans_on_mixture else None)
         weights = mixed.weights
         trusted = weights.light_tailed or not leans_on_mixture
@@ -72,13 +74,16 @@ def run_auto(
         # The draws so far become warm-up.
         rounds = 3 if isinstance(mixture, BentMixture) else 1  # its scouts need time to spread
         mixture, drawn = learn(budget, target, mixture, generator, mixed.proposals, rounds)
-        local = replace(local, chains=mixed.chains)
+        local, bend_failed = replace(local, chains=mixed.chains), isinstance(mixture, BentMixture)
         if _pays_to_bend(budget, mixture, drawn, local):
             mixture, drawn = _bend(budget, target, mixture, drawn, generator)
-        if local.brief and isinstance(mixture, BentMixture) and not _bend_suffices(mixture, drawn):
-            local = _best_local(
-                budget, target, scatter(budget.workers, target, modes, chains, generator), generator
-            )
+        if (
+            local.brief
+            and isinstance(mixture, BentMixture)
+            and (bend_failed or not _bend_suffices(mixture, drawn))
+        ):
+            # Not from the modes, which on such a ridge lie in its thinnest parts, where no kernel moves.
+            local = _best_local(budget, target, local.chains.positions, generator, _spread(drawn))
 
     findings = weights.findings() | {
         "components": mixed.mixture.components,
@@ -144,8 +149,20 @@ def _bend(
     return (bent, bent_drawn) if bent_drawn.weights.effective_size > USABLE_SIZE else (mixture, drawn)
 
 
-def _proves_too_thin(budget: Budget, mixed: MixedChains, promised: float) -> bool:
-    return budget.spent < LAST_RESTART and mixed.weights.efficiency < promised / 5
+def _proves_too_thin(
+    budget: Budget, mixed: MixedChains, drawn: Proposals, local: Local, earlier_work: int, ess: float
+) -> bool:
+    """If the weights, or under a bend the chains, fall far short of what `drawn` promised."""
+    if budget.spent >= LAST_RESTART:
+        return False
+    promised_ess = (budget.workers.work - earlier_work) / _global_costs(mixed.mixture, drawn)[1]
+    # Where a bend has lost the ridge it proposes nothing, so only the chains can show the loss.
+    sticks = (
+        isinstance(mixed.mixture, BentMixture)
+        and local.brief
+        and promised_ess > max(PLANNED_DRAWS / 2, SHORTFALL * ess)
+    )
+    return sticks or drawn.weights.efficiency > SHORTFALL * mixed.weights.efficiency
 
 
 def _mix(
@@ -161,13 +178,15 @@ def _mix(
     proposal_cost, draw_cost = _global_costs(mixture, drawn)
     advantage = local.draw_cost / draw_cost
     share = float(np.clip(1 / (1 + advantage**2), LEAST_SHARE, 1 - LEAST_SHARE))
-    if doubted:
+    # A long path's move is undone by the ratio that corrects a freeing step, so paths free by their number.
+    frees_by_paths = isinstance(mixture, BentMixture) and local.chains.sampler.dynamics >= state.HAMILTONIAN
+    if doubted or frees_by_paths:
         share = max(share, 0.5)
     # A local step after an accepted proposal must first solve the point where it stands.
     step_cost = local.step_cost * (2 if share < 0.5 else 1)
     chance = share / step_cost / (share / step_cost + (1 - share) / proposal_cost)
     stuck = np.inf
-    if isinstance(mixture, BentMixture) and share < 1 - LEAST_SHARE:
+    if isinstance(mixture, BentMixture) and not frees_by_paths and share < 1 - LEAST_SHARE:
         stuck = _stuck_weight(drawn, FREEING_SHARE * proposal_cost / (2 * local.step_cost))
     mixed = MixedChains(budget.workers, target, local.chains, mixture, generator, chance, step_cost, stuck)
     return mixed, share < 0.5
@@ -203,9 +222,17 @@ def _brief_local(
     return _tune(budget, target, BRIEF, initial_chains(BRIEF, starts, generator), _spread(drawn))
 
 
-def _best_local(budget: Budget, target: Target, starts: np.ndarray, generator: np.random.Generator) -> Local:
-    first = _tune(budget, target, LANGEVIN, initial_chains(LANGEVIN, starts, generator))
+def _best_local(
+    budget: Budget,
+    target: Target,
+    starts: np.ndarray,
+    generator: np.random.Generator,
+    known: np.ndarray | float = 0.0,
+) -> Local:
+    """`known` is what has been seen of the posterior's variances."""
+    first = _tune(budget, target, LANGEVIN, initial_chains(LANGEVIN, starts, generator), known)
     points, starts = first.trace.pooled, first.chains.positions
+    spread = np.maximum(known, points.var(axis=0))
     atlas = covariance.estimate(points, 1e-3 * np.diag(points.var(axis=0) + 1e-200))
     candidates, solves = [first], FEWEST_PATHS * FIRST_STEPS * len(starts)
 
@@ -214,23 +241,27 @@ def _best_local(budget: Budget, target: Target, starts: np.ndarray, generator: n
 
     if affordable(first.step_cost):
         chains = initial_chains(HAMILTONIAN, starts, generator, atlas)
-        candidates.append(_tune(budget, target, HAMILTONIAN, chains))
+        candidates.append(_tune(budget, target, HAMILTONIAN, chains, spread))
     if target.size <= MOST_FOR_SECOND_ORDER and affordable(target.size / 2 * first.step_cost):
-        candidates.append(_tune(budget, target, LAGRANGIAN, initial_chains(LAGRANGIAN, starts, generator)))
+        chains = initial_chains(LAGRANGIAN, starts, generator)
+        candidates.append(_tune(budget, target, LAGRANGIAN, chains, spread))
     return min(candidates, key=lambda local: local.draw_cost)
 
 
 def _tune(
-    budget: Budget, target: Target, options: SamplerOptions, chains: Chains, spread: np.ndarray | None = None
+    budget: Budget, target: Target, options: SamplerOptions, chains: Chains, spread: np.ndarray | float
 ) -> Local:
     warm_up = WarmUp(budget, target, options, chains, SHARE_FOR_TUNING)
     chains = warm_up.run()
     last = warm_up.windows[-1]
     steps = last.trace.iterations * len(chains.positions)
-    if spread is None:
+    moved = (last.jumps / np.maximum(spread, 1e-200)).min()
+    if options is BRIEF:  # such a run does not cross the posterior, so judge it as a diffusion
+        draws = steps * min(1.0, moved / 4)
+    else:
         draws = effective_size(last.trace.draws, "mean").min()
-    else:  # a brief run does not cross the posterior, so judge it as a diffusion
-        draws = steps * min(1.0, (last.jumps / spread).min() / 4)
+        # Chains that hardly move still have an estimate of about one draw each. Their jumps bound the truth.
+        draws = min(draws, steps * moved / (4 - moved)) if moved < 2 else draws
     return Local(chains, last.trace, last.work / steps, last.work / max(draws, 1e-9), options is BRIEF)
 
 

@@ -14,9 +14,13 @@ THIN_FROM, DRAWS_AN_EFFECTIVE_ONE = 2000, 8
 
 
 def collect(
-    budget: Budget, draw: Callable[[int, int], Trace], ess: int, give_up: Callable[[], bool] | None = None
+    budget: Budget,
+    draw: Callable[[int, int], Trace],
+    ess: int,
+    give_up: Callable[[float], bool] | None = None,
 ) -> tuple[Trace, bool]:
-    """Return the draws and whether they converged. `draw(count, thinning)` continues the chains.
+    """Return the draws and whether they converged. `draw(count, thinning)` continues the chains,
+    and `give_up` is asked with the ESS so far.
 
     The target decides only where to stop, so a run with a higher one begins with the very same draws.
     """
@@ -33,7 +37,7 @@ def collect(
         verdicts = (assess(trace.draws[..., [a]]).meets(ess).all() for a in np.argsort(estimates))
         if rough >= 0.8 * ess and all(verdicts):
             return trace, True
-        if give_up and give_up():
+        if give_up and give_up(rough):
             return trace, False
         affordable = count * (1 - budget.spent) / (budget.spent - before)
         if affordable < 4:
