@@ -7,10 +7,12 @@ from scipy.stats import gamma
 from ridgewalk.geometry.search import find_modes
 from ridgewalk.posterior.evaluator import evaluate
 from ridgewalk.posterior.target import Target
-from ridgewalk.samplers import budget, survey
+from ridgewalk.samplers import auto, budget, survey
 from ridgewalk.samplers.learned.importance import propose
 from ridgewalk.samplers.learned.learn import from_modes, learn, learn_bent
 from ridgewalk.samplers.sample import sample
+from ridgewalk.samplers.warmup import initial_chains
+from ridgewalk.settings import SamplerOptions
 from ridgewalk.study import load_study
 from ridgewalk.workers import Workers
 from runs import LEVELS, STANDARD_ERRORS, shared_study, write_study
@@ -41,6 +43,21 @@ observables: {{y: {{formula: log(({" + ".join(names)}) / total), sd: 0.05}}}}"""
         # The standard error of a weighted mean.
         errors = np.sqrt(weights.shares**2 @ ((levels < level) - level) ** 2)
         assert np.all(np.abs(weights.shares @ (levels < level) - level) < STANDARD_ERRORS * errors)
+
+
+def test_a_kernel_that_hardly_moves_is_priced_as_the_diffusion_that_it_is(tmp_path):
+    study = """
+parameters: {a: {prior: {type: normal, mean: 0, sd: 1}}}
+observables: {y: {formula: a, sd: 1}}"""
+    study = load_study(write_study(tmp_path, study, time=[0.0], y=[0.0]))
+    variance, step, chains = 0.5, 1e-4, 4
+    options = SamplerOptions(metric="identity", dynamics="walk", step_size=step, warmup=4000)
+    started = initial_chains(options, np.zeros((chains, 1)), np.random.default_rng(1))
+    target = Target(study.problem, study.solver)
+    local = auto._tune(budget.Budget(Workers(), None), target, options, started, variance)
+    # Short steps have the autocorrelation time 4 variance / step², and their squares are chi-square.
+    error = STANDARD_ERRORS * np.sqrt(2 / (chains * local.trace.iterations))
+    assert local.draw_cost / local.step_cost == pytest.approx(4 * variance / step**2, rel=error)
 
 
 @pytest.mark.parametrize("gradients", [1000, 10_000])
