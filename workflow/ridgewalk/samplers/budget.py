@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ridgewalk.workers import Workers
 
-# Without `max_solves`: ten to fifteen minutes of one core, whatever the model's size.
+# Without `max_solves`: ten to twenty minutes of one core, whatever the model's size.
 DEFAULT_WORK = 400 * 10**9
 
 
