@@ -16,6 +16,7 @@ from scipy import special, stats
 from helpers import DEFAULT, study_from
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.learned.bend import Bend, BentMixture, straighten
+from ridgewalk.samplers.learned.evidence import bridged_evidence
 from ridgewalk.samplers.learned.importance import Weights, propose
 from ridgewalk.samplers.learned.mixed import MixedChains
 from ridgewalk.samplers.learned.mixture import Mixture, freedom
@@ -91,6 +92,23 @@ def test_the_evidence_and_its_error(target):
     error = np.hypot(stats.sem(estimates), stats.sem(likelihoods) / likelihoods.mean())
     assert estimates.mean() == pytest.approx(np.log(likelihoods.mean()), abs=4 * error)
     assert estimates.std(ddof=1) == pytest.approx(errors.mean(), rel=4 / np.sqrt(2 * len(found)))
+
+
+def test_the_bridge_counts_mass_that_is_never_proposed():
+    generator, log_evidence, far = np.random.default_rng(0), -7.0, 0.2
+
+    def log_weights(x):
+        density = (1 - far) * stats.norm.pdf(x) + far * stats.norm.pdf(x, 15)
+        return log_evidence + np.log(density) - stats.norm.logpdf(x, scale=1.5)
+
+    def estimate():
+        draws = generator.standard_normal((4, 250)) + 15 * (generator.random((4, 250)) < far)
+        visited = log_weights(draws.repeat(3, axis=1))  # as by chains that move every third step
+        return list(bridged_evidence(log_weights(generator.normal(0, 1.5, 5000)), visited).values())
+
+    estimates, errors = np.array([estimate() for _ in range(100)]).T
+    assert estimates.mean() == pytest.approx(log_evidence, abs=4 * stats.sem(estimates))
+    assert estimates.std(ddof=1) == pytest.approx(errors.mean(), rel=4 / np.sqrt(2 * len(estimates)))
 
 
 def test_heavy_tailed_weights_give_no_evidence():

@@ -1,32 +1,43 @@
 """`auto` where a plain mixture cannot follow the ridge, and where the default budget buys few solves."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import gamma
 
+from ridgewalk.checkpoint import open_checkpoint
 from ridgewalk.geometry.search import find_modes
 from ridgewalk.posterior.evaluator import evaluate
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers import auto, budget, survey
 from ridgewalk.samplers.learned.importance import propose
 from ridgewalk.samplers.learned.learn import from_modes, learn, learn_bent
+from ridgewalk.samplers.local import tune
 from ridgewalk.samplers.sample import sample
 from ridgewalk.samplers.warmup import initial_chains
 from ridgewalk.settings import SamplerOptions
 from ridgewalk.study import load_study
 from ridgewalk.workers import Workers
-from runs import LEVELS, STANDARD_ERRORS, shared_study, write_study
+from runs import LEVELS, STANDARD_ERRORS, assert_evidence, assert_quantiles, shared_study, write_study
+
+NAMES, SHAPE = "abcdef", 0.5
+SHAPES = [SHAPE] * len(NAMES) + [SHAPE * len(NAMES)]
+LOG_EVIDENCE = -np.log(np.log(1e9))
 
 
-def test_a_bend_follows_a_thin_sheet_that_curves_in_every_direction(tmp_path):
-    # The data only tie the total to the sum, so each term keeps its prior, and their sum is a gamma too.
-    names, shape = "abcdef", 0.5
-    priors = "".join(f"\n  {name}: {{prior: {{type: gamma, shape: {shape}, scale: 1}}}}" for name in names)
+def thin_sheet(folder, thickness):
+    """The data only tie the total to the sum, so each term keeps its prior, and their sum is a gamma too."""
+    priors = "".join(f"\n  {name}: {{prior: {{type: gamma, shape: {SHAPE}, scale: 1}}}}" for name in NAMES)
     study = f"""
 parameters:{priors}
   total: {{prior: {{type: loguniform, lower: 1e-6, upper: 1e3}}}}
-observables: {{y: {{formula: log(({" + ".join(names)}) / total), sd: 0.05}}}}"""
-    study = load_study(write_study(tmp_path, study, time=[0.0], y=[0.0]))
+observables: {{y: {{formula: log(({" + ".join(NAMES)}) / total), sd: {thickness}}}}}"""
+    return load_study(write_study(folder, study, time=[0.0], y=[0.0]))
+
+
+def test_a_bend_follows_a_thin_sheet_that_curves_in_every_direction(tmp_path):
+    study = thin_sheet(tmp_path, 0.05)
     target, generator = Target(study.problem, study.solver), np.random.default_rng(1)
     allowed = budget.Budget(Workers(), None)
     plain, _ = learn(allowed, target, from_modes(find_modes(allowed.workers, target, generator)), generator)
@@ -35,14 +46,60 @@ observables: {{y: {{formula: log(({" + ".join(names)}) / total), sd: 0.05}}}}"""
     weights, findings = drawn.weights, drawn.weights.findings()
     assert weights.efficiency > 10 * before.weights.efficiency
     error = STANDARD_ERRORS * findings["log_evidence_error"]
-    assert findings["log_evidence"] == pytest.approx(-np.log(np.log(1e9)), abs=error)
-    levels = gamma.cdf(
-        target.coordinates.natural(drawn.positions), [shape] * len(names) + [shape * len(names)]
-    )
+    assert findings["log_evidence"] == pytest.approx(LOG_EVIDENCE, abs=error)
+    levels = gamma.cdf(target.coordinates.natural(drawn.positions), SHAPES)
     for level in LEVELS:
         # The standard error of a weighted mean.
         errors = np.sqrt(weights.shares**2 @ ((levels < level) - level) ** 2)
         assert np.all(np.abs(weights.shares @ (levels < level) - level) < STANDARD_ERRORS * errors)
+
+
+def assert_exact_under_a_bend(result):
+    assert result.attrs["bent"]
+    names = [*NAMES, "total"]
+    assert_quantiles(result, {name: gamma.ppf(LEVELS, a) for name, a in zip(names, SHAPES, strict=True)})
+    assert_evidence(result, LOG_EVIDENCE)
+
+
+def run_auto(study, workers, **options):
+    options = study.sampler("auto").model_copy(update=options)
+    return sample(workers, Target(study.problem, study.solver), "auto", options, np.random.default_rng(1), {})
+
+
+def test_auto_is_exact_under_a_bend_and_goes_on_from_its_checkpoint(tmp_path):
+    study = thin_sheet(tmp_path, 0.02)
+    with open_checkpoint(tmp_path / "saved", "") as saved:
+        short = run_auto(study, Workers(checkpoint=saved), ess=200)
+    with open_checkpoint(tmp_path / "saved", "") as saved:
+        workers = Workers(checkpoint=saved)
+        result = run_auto(study, workers)
+    assert workers.recalled_solves == short.attrs["solves"] < result.attrs["solves"]
+    assert_exact_under_a_bend(result)
+    # Damping has taken over from the step size, so steps across the sheet are about as long as it is thick.
+    assert result.attrs["damping"] > 10
+    assert result.attrs["step_size"] > 0.35
+
+
+def test_chains_that_stick_under_a_bend_make_it_learn_again(tmp_path, monkeypatch):
+    spoilt, used, mix = [], [], auto._mix
+
+    def lose_the_ridge(*arguments):
+        """The bend moves off the sheet, and keeps its promising draws."""
+        bent, drawn = learn_bent(*arguments)
+        lines = bent.bend.lines.copy()
+        lines[-1, 0] += 0.3
+        spoilt.append(replace(bent, bend=bent.bend._replace(lines=lines)))
+        return spoilt[0], drawn
+
+    def watched_mix(*arguments, **options):
+        mixed, leans_on_mixture = mix(*arguments, **options)
+        used.append(mixed.mixture)
+        return mixed, leans_on_mixture
+
+    monkeypatch.setattr(auto, "learn_bent", lose_the_ridge)
+    monkeypatch.setattr(auto, "_mix", watched_mix)
+    assert_exact_under_a_bend(run_auto(thin_sheet(tmp_path, 0.02), Workers(), ess=1000))
+    assert used[0] is spoilt[0] is not used[-1]
 
 
 def test_a_kernel_that_hardly_moves_is_priced_as_the_diffusion_that_it_is(tmp_path):
@@ -54,7 +111,7 @@ observables: {y: {formula: a, sd: 1}}"""
     options = SamplerOptions(metric="identity", dynamics="walk", step_size=step, warmup=4000)
     started = initial_chains(options, np.zeros((chains, 1)), np.random.default_rng(1))
     target = Target(study.problem, study.solver)
-    local = auto._tune(budget.Budget(Workers(), None), target, options, started, variance)
+    local = tune(budget.Budget(Workers(), None), target, options, started, variance)
     # Short steps have the autocorrelation time 4 variance / step², and their squares are chi-square.
     error = STANDARD_ERRORS * np.sqrt(2 / (chains * local.trace.iterations))
     assert local.draw_cost / local.step_cost == pytest.approx(4 * variance / step**2, rel=error)

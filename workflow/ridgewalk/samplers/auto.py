@@ -1,59 +1,38 @@
 """`auto`: learn a mixture along the ridge, then sample with it and a local kernel, each by its merit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ridgewalk.diagnostics.convergence import effective_size
 from ridgewalk.geometry.climb import Mode
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers import state
 from ridgewalk.samplers.budget import Budget
-from ridgewalk.samplers.chains import Chains, Trace
+from ridgewalk.samplers.chains import Trace
 from ridgewalk.samplers.collect import collect
 from ridgewalk.samplers.learned.bend import BentMixture, Proposal
+from ridgewalk.samplers.learned.evidence import bridged_evidence
 from ridgewalk.samplers.learned.fit import refit
 from ridgewalk.samplers.learned.importance import Proposals
 from ridgewalk.samplers.learned.learn import bending_work, from_modes, learn, learn_bent, plain_part
 from ridgewalk.samplers.learned.mixed import MixedChains
-from ridgewalk.samplers.metrics import covariance
+from ridgewalk.samplers.local import Local, best_local, brief_local
 from ridgewalk.samplers.result import Run
 from ridgewalk.samplers.starts import scatter
-from ridgewalk.samplers.warmup import FIRST_STEPS, WarmUp, initial_chains
-from ridgewalk.settings import SamplerOptions
 
 LEAST_SHARE = 0.1  # of the work, for the kernel that measures worse
-FREEING_SHARE = 0.5  # of the proposals' work, for the steps that free a chain where a bent mixture is thin
+FREEING_SHARE = 2.0  # times the proposals' work, for the steps that free a chain where a bent mixture is thin
 ATTEMPTS = 5
+RESCOUTING_ROUNDS = 10  # between two attempts under a bend, as its scouts need time to spread
 SHORTFALL = 5  # the factor by which a mixture may miss its promise before an attempt ends
 LAST_RESTART = 0.5  # the share of the budget after which the mixture is no longer relearned
-USABLE_SIZE = 30  # the effective size below which weights say nothing of the mixture
 FOOTHOLD = 5  # the effective size from which a bend can be fitted
-PLANNED_DRAWS = (
-    4000  # independent ones. The ESS target must not sway a choice, or the draws would depend on it
-)
+# Independent ones. The ESS target must not sway a choice, or the draws would depend on it.
+PLANNED_DRAWS = 4000
 LEAST_BENT_EFFICIENCY = 0.002
-SHARE_FOR_TUNING = 0.1  # of the budget, for each kernel
-BRIEF = SamplerOptions(metric="fisher", dynamics="langevin", warmup=50, damping=3.0)
 # Tuning better local kernels pays only if an independent draw would cost more than this many brief steps.
 WORTH_TUNING = 10
-LANGEVIN = SamplerOptions(metric="fisher", dynamics="langevin", damping=3.0)
-HAMILTONIAN = SamplerOptions(metric="covariance", dynamics="hamiltonian", warmup=300)
-LAGRANGIAN = SamplerOptions(metric="fisher", dynamics="lagrangian", warmup=150)
-MOST_FOR_SECOND_ORDER = 16  # parameters
-FEWEST_PATHS = 100  # of each chain, that tuning must be able to pay for
-
-
-@dataclass(frozen=True)
-class Local:
-    """A tuned local kernel, with the work of one of its steps and of one independent draw."""
-
-    chains: Chains
-    trace: Trace
-    step_cost: float
-    draw_cost: float
-    brief: bool  # if only its step size was tuned
 
 
 def run_auto(
@@ -65,35 +44,28 @@ def run_auto(
             budget, target, local, mixture, drawn, generator, doubted=attempt == ATTEMPTS
         )
 
-        give_up = partial(_proves_too_thin, budget, mixed, drawn, local, budget.workers.work)
+        give_up = partial(_proves_too_thin, budget, mixed, drawn, budget.workers.work)
         trace, converged = collect(budget, mixed.draw, ess, give_up if leans_on_mixture else None)
         weights = mixed.weights
         trusted = weights.light_tailed or not leans_on_mixture
         if (converged and trusted) or budget.spent > LAST_RESTART or not leans_on_mixture:
             break
         # The draws so far become warm-up.
-        rounds = 3 if isinstance(mixture, BentMixture) else 1  # its scouts need time to spread
-        mixture, drawn = learn(budget, target, mixture, generator, mixed.proposals, rounds)
-        local, bend_failed = replace(local, chains=mixed.chains), isinstance(mixture, BentMixture)
-        if _pays_to_bend(budget, mixture, drawn, local):
-            mixture, drawn = _bend(budget, target, mixture, drawn, generator)
-        if (
-            local.brief
-            and isinstance(mixture, BentMixture)
-            and (bend_failed or not _bend_suffices(mixture, drawn))
-        ):
-            # Not from the modes, which on such a ridge lie in its thinnest parts, where no kernel moves.
-            local = _best_local(budget, target, local.chains.positions, generator, _spread(drawn))
+        mixture, drawn, local = _relearn(budget, target, mixed, local, generator)
+    return Run(trace, converged and trusted, mixed.chains, _findings(mixed, trace, converged))
 
-    findings = weights.findings() | {
+
+def _findings(mixed: MixedChains, trace: Trace, converged: bool) -> dict[str, float]:
+    weights, bent = mixed.weights, isinstance(mixed.mixture, BentMixture)
+    findings = {"pareto_k": weights.pareto_k} if bent else weights.findings()
+    if bent and converged and weights.reliable:
+        proposed = mixed.mixture.log_density(trace.pooled).reshape(trace.log_densities.shape)
+        findings |= bridged_evidence(weights.logarithms, trace.log_densities - proposed)
+    return findings | {
         "components": mixed.mixture.components,
         "local_steps": mixed.local_chance,
-        "bent": int(isinstance(mixed.mixture, BentMixture)),
+        "bent": int(bent),
     }
-    if findings["bent"] and not converged:
-        # Chains that keep sticking have found mass that the weights do not show.
-        findings = {name: value for name, value in findings.items() if not name.startswith("log_evidence")}
-    return Run(trace, converged and trusted, mixed.chains, findings)
 
 
 def _prepare(
@@ -102,17 +74,18 @@ def _prepare(
     """The two kernels, each improved only as far as that pays."""
     mixture: Proposal
     mixture, drawn = learn(budget, target, from_modes(modes), generator)
-    local = _brief_local(budget, target, drawn, chains, generator)
+    local = brief_local(budget, target, mixture, drawn, chains, generator) if drawn.weights.usable else None
     if bends_first := _pays_to_bend(budget, mixture, drawn, local):
         mixture, drawn = _bend(budget, target, mixture, drawn, generator)
-        local = _brief_local(budget, target, drawn, chains, generator)
+        if isinstance(mixture, BentMixture):
+            local = brief_local(budget, target, mixture, drawn, chains, generator)
     if local is not None and (
         _bend_suffices(mixture, drawn)
         or min(local.draw_cost, _global_costs(mixture, drawn)[1]) <= WORTH_TUNING * local.step_cost
     ):
         return mixture, drawn, local
 
-    local = _best_local(budget, target, scatter(budget.workers, target, modes, chains, generator), generator)
+    local = best_local(budget, target, scatter(budget.workers, target, modes, chains, generator), generator)
     # The chains may have gone where the mixture could not grow to.
     points = local.trace.pooled
     moved = refit(plain_part(mixture), points, np.ones(len(points)), iterations=5)
@@ -120,17 +93,37 @@ def _prepare(
     mixture, drawn = max((mixture, drawn), second, key=_merit)
     if not bends_first and _pays_to_bend(budget, mixture, drawn, local):
         mixture, drawn = _bend(budget, target, mixture, drawn, generator)
+        if _bend_suffices(mixture, drawn):
+            local = brief_local(budget, target, mixture, drawn, chains, generator)
+    return mixture, drawn, local
+
+
+def _relearn(
+    budget: Budget, target: Target, mixed: MixedChains, local: Local, generator: np.random.Generator
+) -> tuple[Proposal, Proposals, Local]:
+    """The two kernels again, after an attempt that fell short."""
+    rounds = RESCOUTING_ROUNDS if isinstance(mixed.mixture, BentMixture) else 1
+    mixture, drawn = learn(budget, target, mixed.mixture, generator, mixed.proposals, rounds)
+    local, positions = replace(local, chains=mixed.chains), mixed.chains.positions
+    if _pays_to_bend(budget, mixture, drawn, local):
+        mixture, drawn = _bend(budget, target, mixture, drawn, generator)
+    if _bend_suffices(mixture, drawn):
+        local = brief_local(budget, target, mixture, drawn, len(positions), generator)
+    elif local.brief and isinstance(mixture, BentMixture):
+        # Not from the modes, which on such a ridge lie in its thinnest parts, where no kernel moves.
+        local = best_local(budget, target, positions, generator, drawn.variances)
     return mixture, drawn, local
 
 
 def _bend_suffices(mixture: Proposal, drawn: Proposals) -> bool:
     """A ridge that needs a bend makes local kernels slow, and so very dear to tune."""
-    return isinstance(mixture, BentMixture) and drawn.weights.efficiency > LEAST_BENT_EFFICIENCY
+    weights = drawn.weights
+    return isinstance(mixture, BentMixture) and weights.usable and weights.efficiency > LEAST_BENT_EFFICIENCY
 
 
 def _merit(learned: tuple[Proposal, Proposals]) -> tuple[float, float]:
     weights = learned[1].weights
-    return weights.efficiency * (weights.effective_size > USABLE_SIZE), weights.effective_size
+    return weights.efficiency * weights.usable, weights.effective_size
 
 
 def _pays_to_bend(budget: Budget, mixture: Proposal, drawn: Proposals, local: Local | None) -> bool:
@@ -146,23 +139,20 @@ def _bend(
 ) -> tuple[Proposal, Proposals]:
     """The bent mixture is judged on far more draws, so it is kept unless those say nothing."""
     bent, bent_drawn = learn_bent(budget, target, plain_part(mixture), generator)
-    return (bent, bent_drawn) if bent_drawn.weights.effective_size > USABLE_SIZE else (mixture, drawn)
+    return (bent, bent_drawn) if bent_drawn.weights.usable else (mixture, drawn)
 
 
 def _proves_too_thin(
-    budget: Budget, mixed: MixedChains, drawn: Proposals, local: Local, earlier_work: int, ess: float
+    budget: Budget, mixed: MixedChains, drawn: Proposals, earlier_work: int, ess: float
 ) -> bool:
     """If the weights, or under a bend the chains, fall far short of what `drawn` promised."""
     if budget.spent >= LAST_RESTART:
         return False
+    if not isinstance(mixed.mixture, BentMixture):
+        return drawn.weights.efficiency > SHORTFALL * mixed.weights.efficiency
+    # Local steps free the chains from the heaviest draws, so the weights do not tell how they fare.
     promised_ess = (budget.workers.work - earlier_work) / _global_costs(mixed.mixture, drawn)[1]
-    # Where a bend has lost the ridge it proposes nothing, so only the chains can show the loss.
-    sticks = (
-        isinstance(mixed.mixture, BentMixture)
-        and local.brief
-        and promised_ess > max(PLANNED_DRAWS / 2, SHORTFALL * ess)
-    )
-    return sticks or drawn.weights.efficiency > SHORTFALL * mixed.weights.efficiency
+    return promised_ess > PLANNED_DRAWS > SHORTFALL * ess
 
 
 def _mix(
@@ -178,15 +168,15 @@ def _mix(
     proposal_cost, draw_cost = _global_costs(mixture, drawn)
     advantage = local.draw_cost / draw_cost
     share = float(np.clip(1 / (1 + advantage**2), LEAST_SHARE, 1 - LEAST_SHARE))
-    # A long path's move is undone by the ratio that corrects a freeing step, so paths free by their number.
-    frees_by_paths = isinstance(mixture, BentMixture) and local.chains.sampler.dynamics >= state.HAMILTONIAN
-    if doubted or frees_by_paths:
+    if doubted:
         share = max(share, 0.5)
     # A local step after an accepted proposal must first solve the point where it stands.
     step_cost = local.step_cost * (2 if share < 0.5 else 1)
     chance = share / step_cost / (share / step_cost + (1 - share) / proposal_cost)
     stuck = np.inf
-    if isinstance(mixture, BentMixture) and not frees_by_paths and share < 1 - LEAST_SHARE:
+    # Only short steps can free a chain, as the ratio that corrects for them would undo a long path's move.
+    short = local.chains.sampler.dynamics < state.HAMILTONIAN
+    if isinstance(mixture, BentMixture) and short and share < 1 - LEAST_SHARE:
         stuck = _stuck_weight(drawn, FREEING_SHARE * proposal_cost / (2 * local.step_cost))
     mixed = MixedChains(budget.workers, target, local.chains, mixture, generator, chance, step_cost, stuck)
     return mixed, share < 0.5
@@ -205,66 +195,8 @@ def _stuck_weight(drawn: Proposals, chance: float) -> float:
 def _global_costs(mixture: Proposal, drawn: Proposals) -> tuple[float, float]:
     """The work of one proposal, and of one independent draw."""
     proposal = drawn.work.mean()
-    efficiency = drawn.weights.efficiency if drawn.weights.effective_size > USABLE_SIZE else 1e-6
+    efficiency = drawn.weights.efficiency if drawn.weights.usable else 1e-6
     # Theory gives 2 / efficiency - 1 proposals, but a sample misses the weights that a chain sticks at.
     # The larger samples of a bent mixture miss fewer.
     seen = max(efficiency, 0.1) if isinstance(mixture, BentMixture) else efficiency
     return proposal, proposal * 1.3 / (efficiency * seen)
-
-
-def _brief_local(
-    budget: Budget, target: Target, drawn: Proposals, chains: int, generator: np.random.Generator
-) -> Local | None:
-    """None if the draws cannot say where to start."""
-    if drawn.weights.effective_size <= USABLE_SIZE:
-        return None
-    starts = drawn.positions[generator.choice(len(drawn.positions), chains, p=drawn.weights.shares)]
-    return _tune(budget, target, BRIEF, initial_chains(BRIEF, starts, generator), _spread(drawn))
-
-
-def _best_local(
-    budget: Budget,
-    target: Target,
-    starts: np.ndarray,
-    generator: np.random.Generator,
-    known: np.ndarray | float = 0.0,
-) -> Local:
-    """`known` is what has been seen of the posterior's variances."""
-    first = _tune(budget, target, LANGEVIN, initial_chains(LANGEVIN, starts, generator), known)
-    points, starts = first.trace.pooled, first.chains.positions
-    spread = np.maximum(known, points.var(axis=0))
-    atlas = covariance.estimate(points, 1e-3 * np.diag(points.var(axis=0) + 1e-200))
-    candidates, solves = [first], FEWEST_PATHS * FIRST_STEPS * len(starts)
-
-    def affordable(solve_cost: float) -> bool:
-        return budget.share(solves, solves * solve_cost) < SHARE_FOR_TUNING * (1 - budget.spent)
-
-    if affordable(first.step_cost):
-        chains = initial_chains(HAMILTONIAN, starts, generator, atlas)
-        candidates.append(_tune(budget, target, HAMILTONIAN, chains, spread))
-    if target.size <= MOST_FOR_SECOND_ORDER and affordable(target.size / 2 * first.step_cost):
-        chains = initial_chains(LAGRANGIAN, starts, generator)
-        candidates.append(_tune(budget, target, LAGRANGIAN, chains, spread))
-    return min(candidates, key=lambda local: local.draw_cost)
-
-
-def _tune(
-    budget: Budget, target: Target, options: SamplerOptions, chains: Chains, spread: np.ndarray | float
-) -> Local:
-    warm_up = WarmUp(budget, target, options, chains, SHARE_FOR_TUNING)
-    chains = warm_up.run()
-    last = warm_up.windows[-1]
-    steps = last.trace.iterations * len(chains.positions)
-    moved = (last.jumps / np.maximum(spread, 1e-200)).min()
-    if options is BRIEF:  # such a run does not cross the posterior, so judge it as a diffusion
-        draws = steps * min(1.0, moved / 4)
-    else:
-        draws = effective_size(last.trace.draws, "mean").min()
-        # Chains that hardly move still have an estimate of about one draw each. Their jumps bound the truth.
-        draws = min(draws, steps * moved / (4 - moved)) if moved < 2 else draws
-    return Local(chains, last.trace, last.work / steps, last.work / max(draws, 1e-9), options is BRIEF)
-
-
-def _spread(drawn: Proposals) -> np.ndarray:
-    shares = drawn.weights.shares
-    return np.asarray(shares @ (drawn.positions - shares @ drawn.positions) ** 2)

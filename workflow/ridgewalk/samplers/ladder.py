@@ -38,6 +38,12 @@ def trial_iterations(sampler: Sampler) -> int:
     return POINTS * PASSES * (3 if sampler.dynamics >= HAMILTONIAN else 30)
 
 
+def draws_a_step(moved: float) -> float:
+    """Of an autoregression whose mean squared jump is `moved` times its variance. At most 1."""
+    correlation = max(0.0, 1 - moved / 2)
+    return (1 - correlation) / (1 + correlation)
+
+
 def _choices(sampler: Sampler) -> tuple[float, ...]:
     return sampler.damping, sampler.steps, sampler.slack
 
@@ -81,5 +87,5 @@ class Ladder:
         moves = np.abs(np.diff(draws, axis=1, prepend=np.tile(chains.positions, (PASSES - 1, 1))[:, None]))
         # As for normal moves. Their squares would let a few long ones decide.
         jumps = np.pi / 2 * moves.mean(axis=(0, 1)) ** 2 / max((moves[..., 0] > 0).mean(), 1e-9)
-        correlation = max(0.0, 1 - (jumps / (2 * self.draws.var(axis=0) + 1e-300)).min())
-        return (1 - correlation) / (1 + correlation) / sum(each.work for each in passes[1:]), chains
+        moved = (jumps / (self.draws.var(axis=0) + 1e-300)).min()
+        return draws_a_step(moved) / sum(each.work for each in passes[1:]), chains

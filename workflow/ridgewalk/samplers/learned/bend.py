@@ -44,6 +44,14 @@ class Density(NamedTuple):
     bend: Bend
 
 
+class Scouted(NamedTuple):
+    """What local chains have found of the ridge; see scouts.py. It has no part in the density."""
+
+    positions: np.ndarray
+    log_densities: np.ndarray
+    damping: float  # of the Fisher metric, as suits Langevin steps where the bend is thin
+
+
 @dataclass(frozen=True, eq=False)
 class BentMixture:
     """Most draws come from a mixture in the straightened coordinates. A plain one covers what that misses."""
@@ -51,7 +59,7 @@ class BentMixture:
     plain: Mixture
     straight: Mixture
     bend: Bend
-    scouted: np.ndarray  # points to learn from, which have no part in the density; see scouts.py
+    scouted: Scouted
 
     @cached_property
     def widened(self) -> Mixture:

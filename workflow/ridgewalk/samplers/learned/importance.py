@@ -14,6 +14,7 @@ from ridgewalk.workers import POINTS_A_TASK, Workers
 
 PARETO_K_LIMIT = 0.7
 LEAST_EFFECTIVE_SIZE = 400
+USABLE_SIZE = 30  # the effective size below which weights say nothing of the mixture
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,10 @@ class Weights:
             return float(array_stats.pareto_khat(self.relative[None], r_eff=1.0, tail="right"))
 
     @property
+    def usable(self) -> bool:
+        return self.effective_size > USABLE_SIZE
+
+    @property
     def light_tailed(self) -> bool:
         return self.pareto_k < PARETO_K_LIMIT
 
@@ -75,6 +80,12 @@ class Proposals:
     @cached_property
     def weights(self) -> Weights:
         return Weights(self.log_likelihoods + self.log_priors - self.log_proposals)
+
+    @property
+    def variances(self) -> np.ndarray:
+        """The posterior's."""
+        shares = self.weights.shares
+        return np.asarray(shares @ (self.positions - shares @ self.positions) ** 2)
 
     def _columns(self) -> tuple[np.ndarray, ...]:
         return self.positions, self.log_likelihoods, self.log_priors, self.log_proposals, self.work

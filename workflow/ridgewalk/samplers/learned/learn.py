@@ -19,7 +19,7 @@ from ridgewalk.samplers.learned.bend_fit import fitting_work, refit_bend, unfitt
 from ridgewalk.samplers.learned.fit import refit
 from ridgewalk.samplers.learned.importance import Proposals, Weights, propose
 from ridgewalk.samplers.learned.mixture import Mixture
-from ridgewalk.samplers.learned.scouts import scout
+from ridgewalk.samplers.learned.scouts import SCOUTING_STEPS, scout, unscouted
 from ridgewalk.samplers.metrics.covariance import invert_definite
 from ridgewalk.workers import Workers
 
@@ -30,9 +30,9 @@ DAMPING = 4.0  # a new component should be shorter than the stretch over which t
 FLATTENING, BENT_FLATTENING = 0.3, 0.8  # a network is less to be trusted beyond its points than a component
 SHARE_OF_BUDGET = 0.2
 PILOT_DRAWS, FEWEST_ROUNDS = 64, 4  # that the share must pay for, if learning is to be of any use
-BENT_DRAWS, BENT_POINTS = 2000, 700  # for each parameter: those of a round, and those that are fitted
+BENT_DRAWS, BENT_POINTS = 2000, 400  # for each parameter: those of a round, and those that are fitted
 STRAIGHT_COMPONENTS, FIRST_ITERATIONS, ITERATIONS = 10, 12, 4
-SCOUTED_SHARE = 0.2  # of the weight in a fit, at most
+SCOUTED_SHARE = 0.5  # of the weight in a fit, at most
 BENT_ROUNDS = 15  # as a rule
 
 
@@ -92,17 +92,17 @@ def learn_bent(
     straightened = straighten(bend, points)[0]
     centres = generator.choice(straightened, STRAIGHT_COMPONENTS, p=weights / weights.sum()) / 2
     straight = Mixture(np.ones(len(centres)), centres, np.tile(np.eye(size), (len(centres), 1, 1)))
-    bent = BentMixture(mixture, refit(straight, straightened, weights, 4), bend, np.empty((0, size + 1)))
+    bent = BentMixture(mixture, refit(straight, straightened, weights, 4), bend, unscouted(size))
     return learn(budget, target, bent, generator)
 
 
 def bending_work(budget: Budget, size: int, draw_work: float) -> float:
     """Roughly what `learn_bent` will spend, or infinity if the budget cannot bear that."""
     fit = BENT_ROUNDS * ITERATIONS * sum(fitting_work(1 + k, BENT_POINTS * size) for k in range(size))
-    draws = BENT_ROUNDS * BENT_DRAWS * size
-    work = fit + draws * draw_work
+    draws, steps = BENT_ROUNDS * BENT_DRAWS * size, BENT_ROUNDS * SCOUTING_STEPS * size
+    work = fit + (draws + steps * size / 2) * draw_work  # a step's solve carries sensitivities
     # A budget in solves does not see the fit, whose work grows as the fourth power of the size.
-    share = max(budget.share(draws, work), fit / DEFAULT_WORK)
+    share = max(budget.share(draws + steps, work), fit / DEFAULT_WORK)
     return work if share < 2 * SHARE_OF_BUDGET * (1 - budget.spent) else np.inf
 
 
@@ -149,12 +149,10 @@ def _improve_bent(
 ) -> BentMixture:
     points, weights, heights = _to_fit(drawn, generator, BENT_POINTS * target.size)
     scouted = scout(workers, target, mixture, drawn, generator)
-    each = min(weights.mean(), SCOUTED_SHARE * weights.sum() / max(len(scouted), 1))
-    points, weights = (
-        np.concatenate([points, scouted[:, :-1]]),
-        np.append(weights, np.full(len(scouted), each)),
-    )
-    heights = np.append(heights, _power(BENT_FLATTENING, target.size) * scouted[:, -1])
+    each = min(weights.mean(), SCOUTED_SHARE * weights.sum() / max(len(scouted.positions), 1))
+    points = np.concatenate([points, scouted.positions])
+    weights = np.append(weights, np.full(len(scouted.positions), each))
+    heights = np.append(heights, _power(BENT_FLATTENING, target.size) * scouted.log_densities)
 
     bend = refit_bend(workers, target, mixture.bend, points, weights, ITERATIONS)
     straight = refit(mixture.straight, straighten(bend, points)[0], weights, 4)
