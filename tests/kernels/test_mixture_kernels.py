@@ -15,11 +15,12 @@ from scipy import special, stats
 
 from helpers import DEFAULT, study_from
 from ridgewalk.posterior.target import Target
+from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.learned.bend import Bend, BentMixture, straighten
 from ridgewalk.samplers.learned.evidence import bridged_evidence
 from ridgewalk.samplers.learned.importance import Weights, propose
 from ridgewalk.samplers.learned.mixed import MixedChains
-from ridgewalk.samplers.learned.mixture import Mixture, freedom
+from ridgewalk.samplers.learned.mixture import Mixture, freedom, weigh_one
 from ridgewalk.settings import NAMED_PAIRS
 from ridgewalk.workers import Workers
 
@@ -49,6 +50,8 @@ def test_the_density_is_scipys(size):
     ]
     np.testing.assert_allclose(mixture.log_density(points), special.logsumexp(parts, axis=0), rtol=1e-10)
     np.testing.assert_allclose(log_densities, special.logsumexp(parts, axis=0)[:700], rtol=1e-10)
+    singly = [weigh_one(mixture.atlas, point) for point in points]
+    np.testing.assert_allclose(singly, special.logsumexp(parts, axis=0), rtol=1e-10)
 
 
 def test_the_draws_have_its_moments_and_marginals():
@@ -128,11 +131,31 @@ def test_the_mixed_chain_leaves_the_posterior_exact(target, name, local_chance, 
         mixture = BentMixture(mixture, mixture, random_bend(generator, target.size), None)
     # The extra steps' chance varies widely below this weight, where a missing correction would show.
     stuck = np.quantile(log_posterior(before) - mixture.log_density(before), 0.8) if bent else np.inf
-    mixed = MixedChains(Workers(), target, chains, mixture, generator, local_chance, 1000, stuck)
+    mixed = MixedChains(
+        Budget(Workers(), None), target, chains, mixture, generator, local_chance, 1000, stuck
+    )
     trace = mixed.draw(2, 4)
     assert (before != trace.draws[:, -1]).any(axis=1).mean() > 0.9
     assert np.abs(drift_scores(before, trace.draws[:, -1])).max() < 4.5
     np.testing.assert_allclose(trace.log_densities, log_posterior(trace.draws), rtol=1e-10)
+
+
+def draw_with_the_most_freeing_steps(target, budget):
+    generator, mixture = np.random.default_rng(0), Mixture.of_atlas(ATLAS)
+    chains = chains_of(NAMED_PAIRS["smmala"], exact_draws(generator, 2), generator)
+    return MixedChains(budget, target, chains, mixture, generator, 0.1, 1000, stuck=-1000.0).draw(100, 2)
+
+
+def test_freeing_steps_end_with_the_budget_and_keep_the_draws_so_far(target, monkeypatch):
+    ample = Budget(Workers(), None)
+    whole = draw_with_the_most_freeing_steps(target, ample)
+    assert whole.draws.shape[1] == 100
+    monkeypatch.setattr("ridgewalk.samplers.learned.mixed.WORK_A_CALL", ample.workers.work // 100)
+    half = Budget(Workers(), ample.workers.solves // 2)
+    cut = draw_with_the_most_freeing_steps(target, half)
+    assert 1 <= half.spent < 1.1
+    assert 40 < cut.draws.shape[1] < 60
+    np.testing.assert_allclose(cut.draws, whole.draws[:, : cut.draws.shape[1]], rtol=1e-9)
 
 
 def test_the_mixed_chain_passes_through_points_that_have_no_gradient(tmp_path):
@@ -145,5 +168,5 @@ def test_the_mixed_chain_passes_through_points_that_have_no_gradient(tmp_path):
     target = Target(study_from(tmp_path, text, data="y\n10\n").problem, DEFAULT)
     generator, mixture = np.random.default_rng(0), Mixture(np.ones(1), np.zeros((1, 1)), np.ones((1, 1, 1)))
     chains = chains_of(NAMED_PAIRS["smmala"], np.ones((500, 1)), generator)
-    trace = MixedChains(Workers(), target, chains, mixture, generator, 0.2, 1000).draw(1, 20)
+    trace = MixedChains(Budget(Workers(), None), target, chains, mixture, generator, 0.2, 1000).draw(1, 20)
     assert stats.kstest(trace.draws.ravel(), "norm").pvalue > 1e-3

@@ -16,16 +16,17 @@ from ridgewalk.samplers.learned.evidence import bridged_evidence
 from ridgewalk.samplers.learned.fit import refit
 from ridgewalk.samplers.learned.importance import Proposals
 from ridgewalk.samplers.learned.learn import bending_work, from_modes, learn, learn_bent, plain_part
-from ridgewalk.samplers.learned.mixed import MixedChains
+from ridgewalk.samplers.learned.mixed import MixedChains, log_freeing_rate
 from ridgewalk.samplers.local import Local, best_local, brief_local
 from ridgewalk.samplers.result import Run
 from ridgewalk.samplers.starts import scatter
 
 LEAST_SHARE = 0.1  # of the work, for the kernel that measures worse
-FREEING_SHARE = 2.0  # times the proposals' work, for the steps that free a chain where a bent mixture is thin
+MOST_FREEING_RATE = 0.2  # over the posterior. Up to it, freeing steps get as much work as the proposals
 ATTEMPTS = 5
 RESCOUTING_ROUNDS = 10  # between two attempts under a bend, as its scouts need time to spread
 SHORTFALL = 5  # the factor by which a mixture may miss its promise before an attempt ends
+BENT_SHORTFALL = 25  # a bend is dear to learn, and its promise leaves out the chains' time in the thin parts
 LAST_RESTART = 0.5  # the share of the budget after which the mixture is no longer relearned
 FOOTHOLD = 5  # the effective size from which a bend can be fitted
 # Independent ones. The ESS target must not sway a choice, or the draws would depend on it.
@@ -143,7 +144,7 @@ def _bend(
 
 
 def _proves_too_thin(
-    budget: Budget, mixed: MixedChains, drawn: Proposals, earlier_work: int, ess: float
+    budget: Budget, mixed: MixedChains, drawn: Proposals, earlier_work: int, best_ess: float
 ) -> bool:
     """If the weights, or under a bend the chains, fall far short of what `drawn` promised."""
     if budget.spent >= LAST_RESTART:
@@ -151,8 +152,9 @@ def _proves_too_thin(
     if not isinstance(mixed.mixture, BentMixture):
         return drawn.weights.efficiency > SHORTFALL * mixed.weights.efficiency
     # Local steps free the chains from the heaviest draws, so the weights do not tell how they fare.
+    # Nor does the latest ESS: a rare stay in a far arm lowers it, and only more draws mend that.
     promised_ess = (budget.workers.work - earlier_work) / _global_costs(mixed.mixture, drawn)[1]
-    return promised_ess > PLANNED_DRAWS > SHORTFALL * ess
+    return promised_ess > PLANNED_DRAWS > BENT_SHORTFALL * best_ess
 
 
 def _mix(
@@ -177,19 +179,17 @@ def _mix(
     # Only short steps can free a chain, as the ratio that corrects for them would undo a long path's move.
     short = local.chains.sampler.dynamics < state.HAMILTONIAN
     if isinstance(mixture, BentMixture) and short and share < 1 - LEAST_SHARE:
-        stuck = _stuck_weight(drawn, FREEING_SHARE * proposal_cost / (2 * local.step_cost))
-    mixed = MixedChains(budget.workers, target, local.chains, mixture, generator, chance, step_cost, stuck)
+        stuck = _stuck_weight(drawn, min(proposal_cost / (2 * local.step_cost), MOST_FREEING_RATE))
+    mixed = MixedChains(budget, target, local.chains, mixture, generator, chance, step_cost, stuck)
     return mixed, share < 0.5
 
 
-def _stuck_weight(drawn: Proposals, chance: float) -> float:
-    """The log weight at which extra local steps, over the posterior, have about this mean chance."""
+def _stuck_weight(drawn: Proposals, rate: float) -> float:
+    """The `stuck` at which freeing steps have about this mean rate over the posterior."""
     weights = drawn.weights
     levels = np.linspace(weights.logarithms.max() + 10, weights.logarithms.max() - 15, 100)
-    chances = np.array(
-        [weights.shares @ np.exp(np.minimum(weights.logarithms - level, 0)) for level in levels]
-    )
-    return float(np.interp(min(chance, 0.2), chances, levels))
+    rates = [weights.shares @ np.exp(log_freeing_rate(weights.logarithms - level)) for level in levels]
+    return float(np.interp(rate, rates, levels))
 
 
 def _global_costs(mixture: Proposal, drawn: Proposals) -> tuple[float, float]:

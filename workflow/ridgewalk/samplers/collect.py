@@ -20,11 +20,11 @@ def collect(
     give_up: Callable[[float], bool] | None = None,
 ) -> tuple[Trace, bool]:
     """Return the draws and whether they converged. `draw(count, thinning)` continues the chains,
-    and `give_up` is asked with the ESS so far.
+    and `give_up` is asked with the highest ESS so far.
 
     The target decides only where to stop, so a run with a higher one begins with the very same draws.
     """
-    before = budget.spent
+    before, best = budget.spent, 0.0
     trace = draw(LEAST_DRAWS, 1)
     if (budget.spent - before) * FIRST_DRAWS / LEAST_DRAWS < 1 - budget.spent:
         trace = trace.extended(draw(FIRST_DRAWS - LEAST_DRAWS, 1))
@@ -32,12 +32,14 @@ def collect(
         chains, count = trace.draws.shape[:2]
         estimates = effective_size(trace.draws, "mean")
         rough = estimates.min()
+        best = max(best, rough)
         budget.workers.announce(f"ESS {rough:.0f} of {ess}")
         # The full assessment sorts the draws, so it waits until it might pass, and starts with the worst.
+        # The lowest estimate cannot tell, as a parameter's far outliers lower it more than the ranks' ESS.
         verdicts = (assess(trace.draws[..., [a]]).meets(ess).all() for a in np.argsort(estimates))
-        if rough >= 0.8 * ess and all(verdicts):
+        if np.median(estimates) >= 0.8 * ess and all(verdicts):
             return trace, True
-        if give_up and give_up(rough):
+        if give_up and give_up(best):
             return trace, False
         affordable = count * (1 - budget.spent) / (budget.spent - before)
         if affordable < 4:

@@ -15,7 +15,7 @@ import numpy as np
 
 from ridgewalk.compile.kernel import kernel
 from ridgewalk.linalg import copy
-from ridgewalk.samplers.learned.mixture import Mixture, weigh
+from ridgewalk.samplers.learned.mixture import Mixture, weigh_one
 from ridgewalk.samplers.state import Atlas
 
 PLAIN_SHARE = 0.2  # of a bent mixture's draws
@@ -116,18 +116,15 @@ def straighten(bend: Bend, positions: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 @kernel
-def log_density_at(
-    density: Density, position: np.ndarray, column: np.ndarray, rows: np.ndarray, inputs: np.ndarray
-) -> float:
-    """The last three arguments are scratch: the first two as `weigh` needs them for one point."""
-    copy(position, column)
-    weigh(density.plain, column, rows)
+def log_density_at(density: Density, position: np.ndarray, point: np.ndarray, inputs: np.ndarray) -> float:
+    """The last two arguments are scratch."""
+    plain = weigh_one(density.plain, position)
     if not len(density.bend.hidden):
-        return rows[-1, 0]
-    plain = np.log(PLAIN_SHARE) + rows[-1, 0]
-    bent = np.log(1 - PLAIN_SHARE) + _map(density.bend, column[:, 0], True, inputs)
-    weigh(density.straight, column, rows)
-    return np.logaddexp(plain, bent + rows[-1, 0])
+        return plain
+    copy(position, point)
+    bent = _map(density.bend, point, True, inputs)
+    bent += weigh_one(density.straight, point)
+    return np.logaddexp(np.log(PLAIN_SHARE) + plain, np.log(1 - PLAIN_SHARE) + bent)
 
 
 @kernel

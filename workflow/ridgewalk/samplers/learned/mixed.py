@@ -3,7 +3,7 @@
 The proposals do not depend on where a chain stands, so they are solved beforehand, in batches.
 
 A chain sticks where its importance weight is high, for about as many proposals as that weight. So before each
-iteration it may take one more local step, with a chance in proportion to the weight.
+iteration it may take freeing steps: local ones, at a rate that grows with the weight.
 """
 
 from dataclasses import replace
@@ -11,24 +11,32 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ridgewalk.compile.kernel import kernel
 from ridgewalk.linalg import copy
-from ridgewalk.posterior.evaluator import Evaluator
+from ridgewalk.posterior.evaluator import WORK, Evaluator
 from ridgewalk.posterior.target import Target
-from ridgewalk.samplers.chains import Chains, Trace
+from ridgewalk.samplers.budget import Budget
+from ridgewalk.samplers.chains import WORK_A_CALL, Chains, Trace
 from ridgewalk.samplers.learned.bend import Density, Proposal, density_of, log_density_at
 from ridgewalk.samplers.learned.importance import Proposals, Weights, propose
-from ridgewalk.samplers.learned.mixture import SPARE_ROWS
 from ridgewalk.samplers.state import LOG_DENSITY, Outcome, Sampler, Space, make_space, order_needed
 from ridgewalk.samplers.step import Block, empty_block, record, stand_at, step
-from ridgewalk.workers import Workers
 
 NUMBERS_A_SLICE, WORK_A_SLICE = 10**5, 10**9  # for each chain
 MOST_WEIGHTS, MOST_NUMBERS_KEPT = 4 * 10**6, 2 * 10**6
+MOST_FREEING_STEPS = 40.0  # in an iteration, on average
 
-type _State = tuple[Block, np.random.Generator]
+type _State = tuple[Block, np.random.Generator, int]  # with the iterations done
 type _Kept = tuple[np.ndarray, Proposals]  # of a slice's proposals: log weights, and all or the heaviest
+
+
+class Stretch(NamedTuple):
+    draws: int
+    thinning: int
+    may_end_early: bool
+    max_solves: int | None  # only if it may, as a checkpoint then holds for that budget alone
 
 
 class Slice(NamedTuple):
@@ -40,14 +48,12 @@ class Slice(NamedTuple):
     log_densities: np.ndarray
     log_weights: np.ndarray
     solved: np.ndarray
-    column: np.ndarray  # this and the next are scratch, for weighing one point
-    rows: np.ndarray
 
 
 class MixedChains:
     def __init__(
         self,
-        workers: Workers,
+        budget: Budget,
         target: Target,
         chains: Chains,
         mixture: Proposal,
@@ -56,13 +62,14 @@ class MixedChains:
         local_cost: float,
         stuck: float = np.inf,
     ) -> None:
-        """From the log weight `stuck` upwards, the extra local step is certain."""
-        self.workers, self.target, self.chains, self.mixture = workers, target, chains, mixture
+        """At the log weight `stuck`, an iteration has one freeing step on average."""
+        self.budget, self.workers = budget, budget.workers
+        self.target, self.chains, self.mixture = target, chains, mixture
         self.generator, self.local_chance, self.stuck = generator, local_chance, stuck
         self.posterior = target.of_order(order_needed(chains.sampler))
-        self._slice = int(
-            max(1, min(NUMBERS_A_SLICE / target.size, WORK_A_SLICE / (local_chance * local_cost)))
-        )
+        # Freeing steps come in bursts, and only a long slice evens the chains' work out over the threads.
+        numbers = NUMBERS_A_SLICE * (10 if stuck < np.inf else 1)
+        self._slice = int(max(1, min(numbers / target.size, WORK_A_SLICE / (local_chance * local_cost))))
         self._log_weights = [np.empty(0)]
         self.proposals: Proposals | None = None  # to learn from, should the mixture prove too thin
 
@@ -72,28 +79,35 @@ class MixedChains:
         return Weights(np.concatenate(self._log_weights))
 
     def draw(self, count: int, thinning: int) -> Trace:
-        states, kept = self.workers.stage(self._run_slices, self.chains, self.generator, count, thinning)
+        """Freeing steps can make a long stretch far dearer than the last, so it ends with the budget."""
+        stretch = Stretch(count, thinning, self.stuck < np.inf and thinning > 1, None)
+        if stretch.may_end_early:
+            stretch = stretch._replace(max_solves=self.budget.max_solves)
+        states, kept = self.workers.stage(self._run_slices, self.chains, self.generator, stretch)
         self._log_weights += [log_weights for log_weights, _ in kept]
         new = [drawn for _, drawn in kept]
         self.proposals = Proposals.joined([self.proposals, *new] if self.proposals else new)
-        blocks, generators = zip(*states, strict=True)
+        blocks, generators, done = zip(*states, strict=True)
         stacked = Block(*map(np.stack, zip(*blocks, strict=True)))
         self.chains = replace(self.chains, positions=stacked.position, generators=generators)
-        return Trace(stacked.draws, stacked.log_densities, stacked.outcomes, thinning)
+        whole = np.s_[:, : min(done) // thinning]
+        return Trace(stacked.draws[whole], stacked.log_densities[whole], stacked.outcomes[whole], thinning)
 
     def _run_slices(
-        self, chains: Chains, generator: np.random.Generator, count: int, thinning: int
+        self, chains: Chains, generator: np.random.Generator, stretch: Stretch
     ) -> tuple[list[_State], list[_Kept]]:
-        blocks = [empty_block(position, chains.step_size, count) for position in chains.positions]
-        states, kept = list(zip(blocks, chains.generators, strict=True)), []
-        weighed = sum(map(len, self._log_weights))
-        for first in range(0, count * thinning, self._slice):
-            length = min(self._slice, count * thinning - first)
+        blocks = [empty_block(position, chains.step_size, stretch.draws) for position in chains.positions]
+        states = [(block, own, 0) for block, own in zip(blocks, chains.generators, strict=True)]
+        total, weighed, kept = stretch.draws * stretch.thinning, sum(map(len, self._log_weights)), []
+        for first in range(0, total, self._slice):
+            length = min(self._slice, total - first)
             states, new = self.workers.stage(
-                self._run_slice, states, generator, first, length, thinning, weighed
+                self._run_slice, states, generator, first, length, stretch, weighed
             )
             kept.append(new)
             weighed += len(new[0])
+            if self._has_ended(stretch):
+                break
         return states, kept
 
     def _run_slice(
@@ -102,20 +116,24 @@ class MixedChains:
         generator: np.random.Generator,
         first: int,
         length: int,
-        thinning: int,
+        stretch: Stretch,
         weighed: int,
     ) -> tuple[list[_State], _Kept]:
-        chains, (blocks, generators) = self.chains, zip(*states, strict=True)
-        kernels = (chains.sampler, density_of(self.mixture), chains.step_size, self.stuck)
-        task = partial(_run, *kernels, self.posterior.order, thinning)
+        kernels = (self.chains.sampler, density_of(self.mixture), self.chains.step_size, self.stuck)
+        task = partial(_run, *kernels, self.posterior.order, stretch.thinning)
         slices, drawn = self._plan(generator, first, length)
-        heights = self.workers.densities(self.target.batches, np.array([b.position for b in blocks]))
-        starts = zip(blocks, generators, slices, heights.sum(axis=1), strict=True)
+        while any(done < first + length for _, _, done in states) and not self._has_ended(stretch):
+            positions = np.array([block.position for block, _, _ in states])
+            heights = self.workers.densities(self.target.batches, positions).sum(axis=1)
+            states = self.workers.map(task, self.posterior, zip(states, slices, heights, strict=True))
         heaviest = np.argsort(drawn.weights.logarithms)[-1:]
-        return self.workers.map(task, self.posterior, starts), (
+        return states, (
             drawn.weights.logarithms if weighed < MOST_WEIGHTS else np.empty(0),
             drawn if weighed * self.target.size < MOST_NUMBERS_KEPT else drawn.part(heaviest),
         )
+
+    def _has_ended(self, stretch: Stretch) -> bool:
+        return stretch.may_end_early and self.budget.spent >= 1
 
     def _plan(self, generator: np.random.Generator, first: int, length: int) -> tuple[list[Slice], Proposals]:
         is_local = generator.random((len(self.chains.positions), length)) < self.local_chance
@@ -129,9 +147,7 @@ class MixedChains:
             solved,
         )
         shares = (np.split(column, np.cumsum(needed)[:-1]) for column in columns)
-        heights = (self.target.size, self.mixture.components + SPARE_ROWS)
-        scratch = (np.zeros((len(is_local), height, 1)) for height in heights)
-        return [Slice(first, *parts) for parts in zip(is_local, *shares, *scratch, strict=True)], drawn
+        return [Slice(first, *parts) for parts in zip(is_local, *shares, strict=True)], drawn
 
 
 def _run(
@@ -142,13 +158,16 @@ def _run(
     order: int,
     thinning: int,
     evaluator: Evaluator,
-    state: tuple[Block, np.random.Generator, Slice, float],
+    start: tuple[_State, Slice, float],
 ) -> _State:
-    block, generator, plan, height = state
+    (block, generator, done), plan, height = start
+    if done == plan.first + len(plan.is_local):
+        return block, generator, done
     space = make_space(evaluator, order)
     space.current.scalars[LOG_DENSITY] = height  # for a point where the local kernel's derivatives fail
-    run_slice(sampler, space, density, step_size, stuck, block, generator, plan, thinning)
-    return block, generator
+    kernels = (sampler, space, density, step_size, stuck)
+    done = run_slice(*kernels, block, generator, plan, thinning, done, WORK_A_CALL)
+    return block, generator, done
 
 
 @kernel
@@ -162,22 +181,36 @@ def run_slice(
     generator: np.random.Generator,
     plan: Slice,
     thinning: int,
-) -> None:
-    here = space.current
+    done: int,
+    work: int,
+) -> int:
+    """Carry on from iteration `done` until the slice ends or `work` is spent, and return how far it got."""
+    here, counts = space.current, space.evaluator.counts
     # Each kernel needs its own facts about the current point, and gets them only when it is next used.
     located, weighed = stand_at(sampler, space, block.position), False
-    log_weight, used = 0.0, 0
-    for index in range(len(plan.is_local)):
+    log_weight, used, limit = 0.0, 0, counts[WORK] + work
+    for index in range(done - plan.first):
+        used += not plan.is_local[index]
+    for index in range(done - plan.first, len(plan.is_local)):
+        if counts[WORK] > limit:
+            return plan.first + index
         if not weighed and (stuck < np.inf or not plan.is_local[index]):
-            log_weight, weighed = _log_weight(density, space, plan), True
-        if stuck < np.inf and -generator.standard_exponential() < log_weight - stuck:
+            log_weight, weighed = _log_weight(density, space), True
+        # Freeing steps come as a Poisson process over one unit of time, at the rate of the current point.
+        time = 0.0
+        while stuck < np.inf:
+            log_rate = log_freeing_rate(log_weight - stuck)
+            time += generator.standard_exponential() * np.exp(-log_rate)
+            if not time < 1:
+                break
             located = located or stand_at(sampler, space, block.position)
             height = here.scalars[LOG_DENSITY]
             if located and step(sampler, space, step_size, generator)[0] == Outcome.ACCEPTED:
-                # The step back would be tried with another chance, so their ratio must accept it too.
-                reached = _log_weight(density, space, plan)
-                if -generator.standard_exponential() < min(reached, stuck) - min(log_weight, stuck):
+                # The step back would be tried at another rate, so their ratio must accept it too.
+                reached = _log_weight(density, space)
+                if -generator.standard_exponential() < log_freeing_rate(reached - stuck) - log_rate:
                     log_weight = reached
+                    copy(here.position, block.position)  # where the next one returns to, if it is undone
                 else:
                     copy(block.position, here.position)
                     here.scalars[LOG_DENSITY], located = height, False
@@ -197,10 +230,22 @@ def run_slice(
                 here.scalars[LOG_DENSITY] = plan.log_densities[used]
             used += 1
         record(block, (plan.first + index) // thinning, here, outcome)
+    return plan.first + len(plan.is_local)
+
+
+@register_jitable  # and plain Python for arrays, which a kernel cannot allocate
+def log_freeing_rate[X: (float, np.ndarray)](excess: X) -> X:
+    """Where the log weight is `excess` above `stuck`.
+
+    Far above it the proposals hardly ever free a chain. Little mass lies there, so many steps cost little.
+    """
+    return np.minimum(np.minimum(excess, excess / 2), np.log(MOST_FREEING_STEPS))
 
 
 @kernel
-def _log_weight(density: Density, space: Space, plan: Slice) -> float:
+def _log_weight(density: Density, space: Space) -> float:
     here = space.current
-    proposed = log_density_at(density, here.position, plan.column, plan.rows, space.vectors[0])
+    components = len(density.plain.centres) + len(density.straight.centres) * (len(density.bend.hidden) > 0)
+    space.evaluator.counts[WORK] += components * (30 + len(here.position) ** 2 // 2)
+    proposed = log_density_at(density, here.position, space.vectors[0], space.vectors[1])
     return here.scalars[LOG_DENSITY] - proposed

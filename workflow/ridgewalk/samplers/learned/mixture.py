@@ -117,9 +117,31 @@ def weigh(atlas: Atlas, columns: np.ndarray, rows: np.ndarray) -> None:
     for k in range(components):
         for n in range(count):
             rows[k, n] /= total[n]
-    constant = lgamma(power) - lgamma(dof / 2) - size / 2 * np.log(dof * np.pi)
+    constant = _log_constant(size)
     for n in range(count):
         highest[n] = constant + power * np.log(highest[n]) + np.log(total[n])
+
+
+@kernel
+def weigh_one(atlas: Atlas, position: np.ndarray) -> float:
+    """The log density at one position, for which the inner loops of `weigh` are too short."""
+    size, dof, total = len(position), freedom(len(position)), -np.inf
+    for k in range(len(atlas.centres)):
+        squares = 0.0
+        for j in range(size):
+            whitened = 0.0
+            for i in range(j, size):
+                whitened += atlas.factors[k, i, j] * (position[i] - atlas.centres[k, i])
+            squares += whitened * whitened
+        peak = atlas.log_weights[k] + atlas.log_determinants[k]
+        total = np.logaddexp(total, peak - (dof + size) / 2 * np.log(1 + squares / dof))
+    return _log_constant(size) + total
+
+
+@kernel
+def _log_constant(size: int) -> float:
+    dof = freedom(size)
+    return lgamma((dof + size) / 2) - lgamma(dof / 2) - size / 2 * np.log(dof * np.pi)
 
 
 @kernel
