@@ -34,7 +34,7 @@ COLUMNS = [
 ]
 
 
-def measure(problem: str, seed: int, threads: int) -> tuple[list[object], np.ndarray]:
+def measure(problem: str, seed: int, threads: int, ess: int | None) -> tuple[list[object], np.ndarray]:
     """A row's cells but the last, and the draws."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"{problem}.yaml"
@@ -42,7 +42,7 @@ def measure(problem: str, seed: int, threads: int) -> tuple[list[object], np.nda
         analysis = ridgewalk.load(path, seed, threads)
         started = time.perf_counter()
         with warnings.catch_warnings(action="ignore"):  # the row says if it has not converged
-            result = analysis.sample()
+            result = analysis.sample(ess=ess)
         wall = time.perf_counter() - started
     study, found, draws = analysis.study, result.attrs, draws_of(result)
     verdict, pooled = assess(draws), np.concatenate(draws)
@@ -99,13 +99,14 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[1])
     parser.add_argument("--threads", type=int, default=2, help="of each run")
     parser.add_argument("--at-once", type=int, default=1, help="runs")
+    parser.add_argument("--ess", type=int, help="the target, if not the default")
     chosen = parser.parse_args()
     print_row(*COLUMNS)
     print_row(*["---"] * len(COLUMNS))
     earlier: dict[str, list[np.ndarray]] = {problem: [] for problem in chosen.problems}
     with ProcessPoolExecutor(chosen.at_once, get_context("spawn"), max_tasks_per_child=1) as pool:
         runs = {
-            pool.submit(measure, problem, seed, chosen.threads): (problem, seed)
+            pool.submit(measure, problem, seed, chosen.threads, chosen.ess): (problem, seed)
             for problem in chosen.problems
             for seed in chosen.seeds
         }
