@@ -238,6 +238,15 @@ def test_each_condition_times_its_own_pulse_after_a_shared_equilibration(small):
     check_likelihood(study, residuals)
 
 
+@pytest.mark.parametrize(("persistent", "early"), [(True, False), (False, True)])
+def test_an_event_keeps_what_sbml_says_about_its_turn(small, persistent, early):
+    def edit(model):
+        add(add(event(model), UseValuesFromTriggerTime=early).getTrigger(), Persistent=persistent)
+
+    (read,) = small(edit).problem.model.events
+    assert (read.persistent, read.uses_trigger_values) == (persistent, early)
+
+
 def test_the_logarithms_of_sbml_and_petab(small):
     study = small(
         law("k * A * cell * log10(A + 97) / log(10, A + 97)"),
@@ -258,7 +267,6 @@ def test_the_logarithms_of_sbml_and_petab(small):
         (law("k * B"), {}, "'B' has no value"),
         (lambda model: add(model.createAlgebraicRule(), Math="A - 1"), {}, "algebraic rules"),
         (lambda model: add(event(model).createDelay(), Math="1"), {}, "event delays"),
-        (lambda model: (event(model), event(model)), {}, "simultaneous events"),
         (
             lambda model: add(model.createAssignmentRule(), Variable="cell", Math="1 + time"),
             {},

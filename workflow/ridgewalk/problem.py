@@ -74,6 +74,8 @@ class Event:
     trigger: Basic  # a condition on switches, thresholds, parameters and settings
     change: Change
     fires_at_start: bool = False  # if the trigger holds there
+    persistent: bool = True  # if not, an event that awaits its turn is dropped when its trigger turns false
+    uses_trigger_values: bool = False  # new values are worked out as the trigger turns true, not at its turn
 
 
 @dataclass(frozen=True)

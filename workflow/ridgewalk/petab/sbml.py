@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from itertools import combinations
 
 import libsbml
 from symengine import Add, Basic, Integer, Symbol
@@ -85,7 +84,6 @@ class _Reader:
         system.events = [self._event(event, index) for index, event in enumerate(events)]
         for event in system.events:
             system.rates |= {target: Integer(0) for target, _ in event.change if target not in system.rates}
-        self._check_events(events)
         for species, size in self.sizes.items():
             if (
                 size in system.rules
@@ -184,18 +182,11 @@ class _Reader:
             if size in change and species not in self.system.rules:  # the amount stays
                 change[species] = species * size / change[size]
         test = self._expand(as_condition(from_sbml(trigger.getMath(), self.model, {})))
-        return Event(name, test, tuple(change.items()), fires_at_start=not trigger.getInitialValue())
-
-    def _check_events(self, events: list[libsbml.Event]) -> None:
-        """Events that fire together do so in turn: each sees the last one's result, and all fire."""
-        for (_, first), (source, second) in combinations(zip(events, self.system.events, strict=True), 2):
-            targets = {target for target, _ in first.change}
-            reads = source.getUseValuesFromTriggerTime() and any(
-                v.free_symbols & targets for _, v in second.change
-            )
-            cancels = not source.getTrigger().getPersistent() and second.trigger.free_symbols & targets
-            if first.trigger == second.trigger and (reads or cancels):
-                raise Fault(
-                    "simultaneous events that affect each other are not supported: "
-                    f"{first.name}, {second.name}"
-                )
+        return Event(
+            name,
+            test,
+            tuple(change.items()),
+            fires_at_start=not trigger.getInitialValue(),
+            persistent=trigger.getPersistent(),
+            uses_trigger_values=event.getUseValuesFromTriggerTime(),
+        )
