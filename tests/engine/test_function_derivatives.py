@@ -9,9 +9,12 @@ from ridgewalk.posterior.posterior import Posterior
 from ridgewalk.posterior.target import Target
 
 SAME_NAME = ["exp", "log", "log10", "log2", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh"]
-SAME_NAME += ["asin", "acos", "atan", "arcsin", "arccos", "arctan"]
+SAME_NAME += ["asin", "acos", "atan", "arcsin", "arccos", "arctan", "asinh", "atanh"]
 FORMULAS = {f"{name}(a*b)": lambda a, b, name=name: getattr(np, name)(a * b) for name in SAME_NAME} | {
     "ln(a + b)": lambda a, b: np.log(a + b),
+    "acosh(a + b)": lambda a, b: np.arccosh(a + b),
+    "asinh(-1e8*a*b)": lambda a, b: np.arcsinh(-1e8 * a * b),
+    "a*0^b + b*0^(a > 1)": lambda a, b: b * (a <= 1),
     "a^b + 2^a": lambda a, b: a**b + 2**a,
     "a^a * b^-3": lambda a, b: a**a * b**-3,
     "(a + b)^1.5 / (a*b)^(1/3)": lambda a, b: (a + b) ** 1.5 / (a * b) ** (1 / 3),

@@ -54,6 +54,10 @@ def evaluate(text, at=3.0):
         ("piecewise(1, not x < 2 and z > 0, 0)", 0),
         ("piecewise(1/0, 1 > 2, x, 1/2 == 0.5, 1/0)", 3),
         ("5*(x > 1)", 5),
+        ("0^x", 0),
+        ("0^(x - 3)", 1),
+        ("0^0", 1),
+        ("0^z", math.inf),
         ("exp(x + 1)/exp(x)", math.e),
     ],
 )
@@ -63,9 +67,10 @@ def test_values(text, expected):
 
 @pytest.mark.parametrize("name", UNARY)
 def test_functions_agree_with_numpy(name):
-    expected = getattr(np, {"ln": "log"}.get(name, name))(0.3)
-    assert evaluate(f"{name}(x)", 0.3) == pytest.approx(expected, rel=1e-14)
-    assert evaluate(f"{name}(0.3)") == pytest.approx(expected, rel=1e-14)
+    at = 1.3 if name in ("acosh", "arccosh") else 0.3
+    expected = getattr(np, {"ln": "log"}.get(name, name))(at)
+    assert evaluate(f"{name}(x)", at) == pytest.approx(expected, rel=1e-14)
+    assert evaluate(f"{name}({at})") == pytest.approx(expected, rel=1e-14)
 
 
 @pytest.mark.parametrize(

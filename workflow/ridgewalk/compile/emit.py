@@ -13,12 +13,13 @@ import symengine as se
 from llvmlite import ir
 from symengine import Basic, Symbol
 
-from ridgewalk.compile.code import Code, Memory, Value
+from ridgewalk.compile.code import DOUBLE, INTEGER, Code, Memory, Value
 from ridgewalk.compile.layout import CHUNK, FIRST, Layout
 from ridgewalk.compile.program import ZERO, Direction, Program, branches
 
 RELATIONS = {"StrictLessThan": "<", "LessThan": "<=", "Equality": "==", "Unequality": "!="}
 CONNECTIVES = {"Add": operator.add, "Mul": operator.mul, "And": operator.and_, "Or": operator.or_}
+LIBRARY_FUNCTIONS = ("asinh", "acosh", "atanh")  # C's mathematical library has them, and LLVM does not
 REGISTERS = 24  # about how many vectors a loop can keep at hand
 
 
@@ -152,6 +153,10 @@ class _Walker:
             return ~operands[0]
         if kind in ("cot", "coth"):  # SymEngine's form of a shifted tangent
             return 1 / self.code.intrinsic({"cot": "tan", "coth": "tanh"}[kind], *operands)
+        if kind == "acot":
+            return self.code.intrinsic("atan", 1 / operands[0])
+        if kind in LIBRARY_FUNCTIONS:
+            return _call_library(kind, *operands)
         return self.code.intrinsic(kind, *operands)
 
     def _load(self, symbol: Symbol) -> Value:
@@ -170,6 +175,18 @@ class _Walker:
         if (2 * exponent).is_Integer:
             return _whole_power(self.code.intrinsic("sqrt", self.value(base)), int(2 * exponent))
         return self.code.intrinsic("pow", self.value(base), self.value(exponent))
+
+
+def _call_library(name: str, operand: Value) -> Value:
+    builder, module = operand.code.builder, operand.code.function.module
+    function = module.globals.get(name) or ir.Function(module, ir.FunctionType(DOUBLE, [DOUBLE]), name)
+    if operand.lanes == 1:
+        return Value(operand.code, builder.call(function, [operand.raw]))
+    result = operand.raw
+    for lane in map(INTEGER, range(operand.lanes)):
+        value = builder.call(function, [builder.extract_element(operand.raw, lane)])
+        result = builder.insert_element(result, value, lane)
+    return Value(operand.code, result)
 
 
 def _whole_power(base: Value, exponent: int) -> Value:

@@ -17,7 +17,7 @@ from ridgewalk.study import limits
 from ridgewalk.study.faults import Fault, quote, suggest
 from ridgewalk.study.symbolic import absolute, is_condition, maximum, minimum
 
-TRIGONOMETRY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")
+TRIGONOMETRY = ("sin", "cos", "tan", "sinh", "cosh", "tanh")
 # Each function of one argument: of a number, and of an expression.
 UNARY: dict[str, tuple[Callable[[float], float], Callable[[Basic], Basic]]] = {
     "exp": (math.exp, se.exp),
@@ -28,7 +28,11 @@ UNARY: dict[str, tuple[Callable[[float], float], Callable[[Basic], Basic]]] = {
     "sqrt": (math.sqrt, lambda x: power(x, se.Rational(1, 2))),
     "abs": (abs, absolute),
     **{name: (getattr(math, name), getattr(se, name)) for name in TRIGONOMETRY},
-    **{f"arc{name}": (getattr(math, f"a{name}"), getattr(se, f"a{name}")) for name in ("sin", "cos", "tan")},
+    **{
+        f"{prefix}{name}": (getattr(math, f"a{name}"), getattr(se, f"a{name}"))
+        for prefix in ("a", "arc")
+        for name in TRIGONOMETRY
+    },
 }
 FUNCTIONS = (*UNARY, "min", "max", "piecewise")
 RELATIONS = {
@@ -53,6 +57,11 @@ def number(value: float) -> Basic:
     return se.Integer(int(value)) if whole else se.RealDouble(float(value))
 
 
+def as_number(expression: Basic) -> Basic:
+    """A condition counts as 1 or 0, as in k*(time > 5)."""
+    return se.Piecewise((1, expression), (0, True)) if is_condition(expression) else expression
+
+
 def _calculate(function: Callable[..., float], template: str, *arguments: Basic) -> Basic:
     numbers = [float(argument) for argument in arguments]
     try:
@@ -64,8 +73,11 @@ def _calculate(function: Callable[..., float], template: str, *arguments: Basic)
 
 def power(base: Basic, exponent: Basic) -> Basic:
     if not exponent.is_Number:
-        if base.is_Number and float(base) <= 0:
-            raise Fault(f"({base})^x is not a smooth real function of x; the base must be above 0")
+        if base.is_Number and float(base) == 0:
+            # Spelt out, since the derivative of a power takes the logarithm of its base.
+            return se.Piecewise((0, se.Lt(0, exponent)), (1 / as_number(se.Le(0, exponent)), True))
+        if base.is_Number and float(base) < 0:
+            raise Fault(f"({base})^x is not a smooth real function of x; the base must not be below 0")
         return se.RealDouble(float(base)) ** exponent if base.is_Number else base**exponent
     if base.is_Number:
         return _calculate(math.pow, "({})^({})", base, exponent)
@@ -90,9 +102,7 @@ class Builder:
         self._terms = 0  # of all that is built, a shared part counting once
 
     def value(self, tree: Tree) -> Basic:
-        """A condition counts as 1 or 0, as in k*(time > 5)."""
-        result = self.build(tree)
-        return se.Piecewise((1, result), (0, True)) if is_condition(result) else result
+        return as_number(self.build(tree))
 
     def build(self, tree: Tree) -> Basic:
         result = getattr(self, f"_{tree.data}")(*tree.children)
