@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 MOST_NAMED = 8
+MOSTLY_PRIOR = 0.5  # the share above which a sentence says that the prior sets an interval
+UNFINISHED_CLIMB = "The climb to the posterior's highest mode did not finish, so map may fall short of it."
 
 
 def listed(names: Iterable[str]) -> str:
@@ -36,3 +38,12 @@ def interval(lower: float, upper: float) -> str:
     """An end that is not finite is open."""
     low, high = (number(end, upper - lower) for end in (lower, upper))
     return f"{low} to {high}" if low and high else f"above {low}" if low else f"below {high}" if high else ""
+
+
+def percent(share: float) -> str:
+    """Whole, except where that would round a share to none or all."""
+    return f"{share:.1%}" if 0 < min(share, 1 - share) < 0.01 else f"{share:.0%}"
+
+
+def prior_or_bound(bound: float) -> str:
+    return f"the prior's bound of {bound:.3g}" if np.isfinite(bound) else "the prior"

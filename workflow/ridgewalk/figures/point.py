@@ -8,7 +8,8 @@ from ridgewalk.figures.style import coordinate_label, folded, time_label
 
 def point_name(geometry: xr.Dataset) -> str:
     point = geometry.attrs["point"]
-    return {"map": "MAP", "generative": "generative values"}.get(point, point)
+    mode = "MAP" if geometry.attrs.get("climb_finished", True) else "MAP (climb unfinished)"
+    return {"map": mode, "generative": "generative values"}.get(point, point)
 
 
 def heading(geometry: xr.Dataset, subject: str) -> str:

@@ -1,6 +1,7 @@
 """Find the posterior's modes by climbing from many draws of the prior."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import NoReturn
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from ridgewalk.errors import SolveError
 from ridgewalk.geometry.climb import Mode, climb
+from ridgewalk.geometry.finish import finish
 from ridgewalk.posterior.evaluator import OUT_OF_STEPS, SOLVES, WORK, Evaluator, evaluate
 from ridgewalk.posterior.posterior import Posterior
 from ridgewalk.posterior.target import Target
@@ -62,22 +64,40 @@ def find_modes(
     return _distinct(climb_all(workers, exact, [mode.position for mode in modes], left(1), 1e-6))[0]
 
 
-def find_map(
-    workers: Workers, target: Target, generator: np.random.Generator, guesses: Sequence[np.ndarray] = ()
-) -> np.ndarray:
-    """The highest mode of the density in the declared coordinates, on the natural scale."""
+@dataclass(frozen=True)
+class HighestMode:
+    """The highest point that was found of the density in the declared coordinates."""
+
+    value: np.ndarray  # on the natural scale
+    finished: bool  # whether the climb ended because it had reached a mode
+
+
+def highest_mode(
+    workers: Workers,
+    target: Target,
+    generator: np.random.Generator,
+    guesses: Sequence[np.ndarray] = (),
+    work: float = MOST_WORK,
+) -> HighestMode:
+    """`guesses` are more starts, on the natural scale. The search and the last climbs each get `work`."""
     declared = Target(target.problem, target.options, "declared")
     # Just inside the prior's bounds, where its density is still finite.
     limits = np.array([parameter.prior.bounds for parameter in target.problem.model.parameters]).T
     margins = np.where(np.isfinite(limits), 1e-12 * np.abs(limits) + 1e-100, 0)
     bounds = declared.coordinates.position(limits + margins * [[1], [-1]])
-    naturals = [
-        target.coordinates.natural(mode.position) for mode in find_modes(workers, target, generator, guesses)
-    ]
-    starts = np.clip(declared.coordinates.position(np.array(naturals)), *bounds)
-    task = partial(_climb_within, MOST_WORK / len(starts), bounds, 1e-13, 3000)
-    best = max(workers.map(task, declared.of_order(1), starts), key=lambda mode: mode.log_density)
-    return declared.coordinates.natural(best.position)
+    found = find_modes(workers, target, generator, guesses, work)
+    naturals = np.array([target.coordinates.natural(mode.position) for mode in found])
+    starts = np.clip(declared.coordinates.position(naturals), *bounds)
+    task = partial(_climb_within, work / len(starts), bounds, 1e-13, 3000)
+    best = finish(workers, declared, workers.map(task, declared.of_order(1), starts), bounds, work / 4)
+    return HighestMode(declared.coordinates.natural(best.position), best.settled)
+
+
+def find_map(
+    workers: Workers, target: Target, generator: np.random.Generator, guesses: Sequence[np.ndarray] = ()
+) -> np.ndarray:
+    """The point of `highest_mode`, for uses to which a point near the mode will do."""
+    return highest_mode(workers, target, generator, guesses).value
 
 
 def refuse_unsolvable(target: Target, generator: np.random.Generator) -> NoReturn:
