@@ -338,3 +338,59 @@ def test_a_petab_problem_with_one_condition_is_drawn_in_time(shared, tmp_path):
     study = load_study(tmp_path / "study.yaml")
     result = ask(posterior_predictive, study, np.tile(study.points["generative"], (16, 1)))
     assert [panel.get_xlabel() for panel in figures.predictive(result).axes] == ["time"] * 3
+
+
+def test_an_observable_has_a_band_in_a_condition_where_only_others_were_measured(shared):
+    study = load_study(shared / "faults/unmeasured_pair/unmeasured_pair.yaml")
+    rates = np.linspace(0.4, 0.6, 400)
+    result = ask(posterior_predictive, study, rates[:, None])
+    curves = result["curves"].to_dataset().sel(observable="metabolite")
+    low = curves.isel(time=curves["curve_condition"] == "low")
+    exact = -np.expm1(-np.outer(low["time"], np.quantile(rates, [0.025, 0.5, 0.975])))
+    np.testing.assert_allclose(low["prediction"], exact, atol=1e-3)
+    assert np.isfinite(low["new_measurement"]).all()
+    panels = [(panel.get_ylabel(), panel.get_title("left")) for panel in figures.predictive(result).axes]
+    assert ("metabolite", "low (no data)") in panels
+
+
+def test_a_column_that_is_fixed_in_a_condition_serves_its_unmeasured_observables(tmp_path):
+    text = f"""
+        parameters: {{a: {linear(1)}}}
+        observables:
+          y: {{formula: a*time, sd: 1}}
+          u: {{formula: a*w, sd: 1}}
+          z: {{formula: a*w*time, sd: 1}}
+        conditions: {{one: , two: , three: , four: }}
+        data: data.csv
+    """
+    rows = ["one,1,u,2,2", "one,1,y,1,", "two,1,z,3,3", "three,0.5,z,2,4", "three,1,z,5,5", "four,1,y,1,"]
+    study = study_from(tmp_path, text, data="\n".join(["condition,time,observable,value,w", *rows]))
+    curves = ask(posterior_predictive, study, np.ones((16, 1)))["curves"].to_dataset()
+    ends = curves["prediction"].sel(observable="z", quantile=0.5)[curves["time"] == 1]
+    np.testing.assert_allclose(ends, [2, 3, np.nan, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("times", "shift", "words"),
+    [
+        ((7, 7), 8, "It lies above the model, in the condition high at time 7 h."),
+        ((10, 15), -3, "in the condition high from time 10 h to 15 h"),
+    ],
+)
+def test_a_failed_check_names_the_condition_and_the_time(tmp_path, times, shift, words):
+    text = f"""
+        time_unit: h
+        parameters: {{a: {linear(1)}}}
+        observables: {{y: {{formula: a*time, sd: 1}}}}
+        conditions: {{low: , high: }}
+        data: data.csv
+    """
+    rows = pd.DataFrame({"condition": np.repeat(["low", "high"], 20), "time": np.tile(np.arange(20.0), 2)})
+    spoilt = (rows["condition"] == "high") & rows["time"].between(*times)
+    rows["y"] = rows["time"] + np.resize([0.6, -0.6, -0.6, 0.6], 40) + shift * spoilt
+    study = study_from(tmp_path, text, data=rows.to_csv(index=False))
+    storage.write(ask(posterior_predictive, study, np.ones((16, 1))), tmp_path / "p.nc", {})
+    (row,) = fit_table(storage.read_tree(tmp_path / "p.nc")).itertuples()
+    assert not row.fits
+    assert words in row.evidence
+    assert row.condition == "high" and times[0] <= row.time <= times[1]

@@ -1,6 +1,6 @@
 """The model's output at one point: against the data, and its hidden states."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from ridgewalk.figures.style import BLACK, BLUE, GREY, ORANGE, folded, mark_deca
 
 MANY_MARKERS = 500
 ROWS_A_PANEL = 6
+UNMEASURED = " (no data)"
 FITTED = "model at a measurement"
 BAND = "95% of the noise"
 SHADES = (0.2, 0.45)  # of the outer band and the inner
@@ -35,9 +36,17 @@ def _noise_band(own: xr.Dataset, centre: str) -> dict[str, np.ndarray]:
 
 
 def against_data(
-    data: xr.Dataset, geometry: xr.Dataset, bands: Bands, title: str, warning: str = ""
+    data: xr.Dataset,
+    geometry: xr.Dataset,
+    bands: Bands,
+    title: str,
+    warning: str = "",
+    unmeasured: Collection[tuple[str, str]] = (),
 ) -> Figure:
-    """A panel for each observable in each condition. Lone times and steady states share panels."""
+    """A panel for each observable in each condition. Lone times and steady states share panels.
+
+    The pairs of observable and condition that are `unmeasured` get a panel too.
+    """
     places, label = abscissa(data, geometry)
     conditions, curves = conditions_of(data), curves_by_condition(geometry)
     plans: list[tuple[str, str | None, np.ndarray]] = []
@@ -45,7 +54,8 @@ def against_data(
         own = data["observable"].to_numpy() == name
         for condition in curves:
             rows = own & (conditions == condition) & np.isfinite(places)
-            if len(np.unique(places[rows])) > 1 or (len(curves) == 1 and (rows.any() or not own.any())):
+            alone = len(curves) == 1 and (rows.any() or not own.any())
+            if len(np.unique(places[rows])) > 1 or alone or (name, condition) in unmeasured:
                 plans.append((name, condition, rows))
                 own &= ~rows
         lone = list(dict.fromkeys(conditions[own]))
@@ -61,7 +71,8 @@ def against_data(
             continue
         model = model.isel(time=curves[chosen])
         entries |= _series(panel, places[rows], measured, model, bands, follows_time(data, geometry))
-        panel.set(xlabel=label, ylabel=folded(name), title=folded(chosen, 26))
+        shown = chosen + UNMEASURED * ((name, chosen) in unmeasured)
+        panel.set(xlabel=label, ylabel=folded(name), title=folded(shown, 26))
     legend(figure, entries)
     return figure
 

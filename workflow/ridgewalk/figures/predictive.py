@@ -5,13 +5,13 @@ import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from ridgewalk.figures.output import against_data
+from ridgewalk.figures.output import UNMEASURED, against_data
 from ridgewalk.figures.page import legend, panels
-from ridgewalk.figures.point import curves_by_condition
+from ridgewalk.figures.point import conditions_of, curves_by_condition
 from ridgewalk.figures.series import looks
 from ridgewalk.figures.style import BLUE, GREY, folded, number, time_label
 
-UNMEASURED = " (no data)"
+MOST_PAIRS = 24  # of observable and condition, beyond which those without data would bury the others
 SHADE = 0.25
 
 
@@ -42,7 +42,19 @@ def predictive(result: xr.DataTree) -> Figure:
         fitted_new=rows["new_measurement"].variable,
     )
     title = heading(result, "posterior predictive bands, about the model's median")
-    return against_data(plain_data(rows), model, _bands, title, warning(result))
+    return against_data(
+        plain_data(rows), model, _bands, title, warning(result), _unmeasured_pairs(rows, curves)
+    )
+
+
+def _unmeasured_pairs(rows: xr.Dataset, curves: xr.Dataset) -> set[tuple[str, str]]:
+    """The observables that have a curve in a condition in which only others were measured."""
+    conditions, names = curves_by_condition(curves), curves["observable"].to_numpy()
+    if len(conditions) == 1 or len(conditions) * len(names) > MOST_PAIRS:
+        return set()
+    known = np.isfinite(curves["prediction"].sel(quantile=0.5).to_numpy())
+    drawn = {(name, each) for each, own in conditions.items() for name in names[known[own].sum(axis=0) > 1]}
+    return drawn - set(zip(rows["observable"].to_numpy(), conditions_of(rows), strict=True))
 
 
 def _bands(own: xr.Dataset, centre: str) -> dict[str, np.ndarray]:

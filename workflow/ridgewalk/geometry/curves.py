@@ -83,13 +83,29 @@ def curve_times(problem: Problem, natural: np.ndarray, index: int) -> np.ndarray
 
 
 def curve_rows(problem: Problem, times: np.ndarray, owners: np.ndarray) -> pd.DataFrame:
-    """An observable that reads a column of the data has a curve only in conditions where that is fixed."""
+    """Every observable in every condition, whether it was measured there or not.
+
+    One that reads a column of the data or an override needs that to be fixed: in its own rows in the
+    condition or, if it has none there, in the condition's other rows or in all of its own.
+    """
     measured, columns = problem.experiment.measurements, [str(c) for c in problem.model.covariates]
     grid = pd.DataFrame({"place": np.arange(len(times)), "time": times, "condition": owners})
+    rows = grid.merge(pd.DataFrame({"observable": range(len(problem.model.observables))}), how="cross")
     if "condition" not in measured and "override" not in measured:
-        every = pd.DataFrame({"observable": range(len(problem.model.observables))})
-        return grid.merge(every, how="cross").assign(**dict.fromkeys(columns, np.nan))
-    optional = {name: column_of(measured, name) for name in ("condition", "override")}
-    groups = measured.assign(**optional).groupby(["condition", "observable"])[[*columns, "override"]]
-    pairs = groups.first().where(groups.nunique() == 1).fillna({"override": -1}).astype({"override": int})
-    return grid.merge(pairs.reset_index(), on="condition")
+        return rows.assign(**dict.fromkeys(columns, np.nan))
+    measured = measured.assign(**{name: column_of(measured, name) for name in ("condition", "override")})
+
+    for index, observable in enumerate(problem.model.observables):
+        # A row holds only a filler in a column that its observable does not read.
+        unread = set(problem.model.covariates) - observable.formula.free_symbols - observable.sd.free_symbols
+        measured.loc[measured["observable"] == index, sorted(map(str, unread))] = np.nan
+
+    def fixed(keys: list[str], wanted: list[str]) -> pd.DataFrame:
+        groups = measured.groupby(keys)[wanted]
+        return rows[keys].join(groups.first().where(groups.nunique() == 1), on=keys)[wanted]
+
+    pair, read = ["condition", "observable"], [*columns, "override"]
+    own = pd.MultiIndex.from_frame(rows[pair]).isin(pd.MultiIndex.from_frame(measured[pair]))
+    elsewhere = fixed(["condition"], columns).combine_first(fixed(["observable"], read))
+    values = fixed(pair, read).where(pd.Series(own), elsewhere, axis=0)
+    return rows.join(values.fillna({"override": -1}).astype({"override": int}))

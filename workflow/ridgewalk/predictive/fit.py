@@ -14,9 +14,10 @@ from ridgewalk.posterior.target import Target
 from ridgewalk.predictive import checks
 from ridgewalk.predictive.bands import LEVELS, bands_ahead, row_bands
 from ridgewalk.predictive.ensemble import Ensemble
+from ridgewalk.predictive.location import locate
 from ridgewalk.predictive.loo import leave_one_out, pointwise_log_likelihood, units_of
 from ridgewalk.predictive.noise import Noise, noise_of
-from ridgewalk.predictive.verdicts import FALSE_ALARMS
+from ridgewalk.predictive.verdicts import FALSE_ALARMS, worst_check
 from ridgewalk.problem import Problem, column_of
 from ridgewalk.study.outlook import Outlook
 from ridgewalk.workers import Workers
@@ -107,7 +108,14 @@ def _check(
         noisy |= not noisy.any()
         series = checks.Series.of(noise.observable, rows.iloc[own[noisy]], problem.model.covariates)
         summary = _summarise(series, residuals[noisy], levels[noisy])
-        found[noise.observable.name] = summary.assign(measurements=len(own), coverage=inside[own].mean())
+        worst = locate(problem, rows.iloc[own[noisy]], series, shown[own[noisy]], worst_check(summary))
+        found[noise.observable.name] = summary.assign(
+            measurements=len(own),
+            coverage=inside[own].mean(),
+            worst_condition=worst.condition,
+            worst_time=worst.time,
+            worst_place=worst.phrase,
+        )
     checked = xr.concat(found.values(), pd.Index(list(found), name="observable", dtype=object))
     return shown, checked.assign(fits=checked["p_value"] >= FALSE_ALARMS / len(found))
 

@@ -6,12 +6,15 @@ import xarray as xr
 
 FALSE_ALARMS = 0.05  # at most, for all of a right model's observables together
 NOT_CONVERGED = "NOT CONVERGED, so this is no finding: "
+UNLOCATED = {"worst_condition": "", "worst_time": np.nan, "worst_place": ""}
 
 
 def fit_table(result: xr.DataTree) -> pd.DataFrame:
     """A row for each observable that has measurements."""
     checks, converged = result["checks"].to_dataset(), bool(result.attrs["converged"])
-    table = checks[["measurements", "coverage", "fits", "p_value"]].to_dataframe().reset_index()
+    # A file from an earlier release does not say where a misfit lies.
+    checks = checks.assign({name: blank for name, blank in UNLOCATED.items() if name not in checks})
+    table = checks[["measurements", "coverage", "fits", "p_value", *UNLOCATED]].to_dataframe().reset_index()
     sentences = [_sentence(checks.sel(observable=name)) for name in table["observable"]]
     return table.assign(
         autocorrelation=checks["autocorrelation"].sel(lag=1).to_numpy(),
@@ -20,6 +23,8 @@ def fit_table(result: xr.DataTree) -> pd.DataFrame:
         ],
         converged=converged,
         sampler=result.attrs["sampler"],
+        condition=table["worst_condition"].where(~table["fits"], ""),
+        time=table["worst_time"].where(~table["fits"]),
     )[
         [
             "observable",
@@ -31,8 +36,15 @@ def fit_table(result: xr.DataTree) -> pd.DataFrame:
             "p_value",
             "converged",
             "sampler",
+            "condition",
+            "time",
         ]
     ]
+
+
+def worst_check(own: xr.Dataset) -> str:
+    """The one of an observable's checks that has the smallest p-value."""
+    return str(own["check"].to_numpy()[own["check_p_value"].fillna(np.inf).to_numpy().argmin()])
 
 
 def _sentence(own: xr.Dataset) -> str:
@@ -51,5 +63,5 @@ def _sentence(own: xr.Dataset) -> str:
         "outlier": f"the farthest measurement lies {farthest:.1f} standard deviations from the model",
     }
     p_value = float(own["p_value"])
-    cause = causes[str(own["check"].to_numpy()[np.nanargmin(own["check_p_value"].to_numpy())])]
-    return f"{cause} ({'p < 0.0001' if p_value < 1e-4 else f'p = {p_value:.2g}'})."
+    chance = "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
+    return f"{causes[worst_check(own)]} ({chance}). {own['worst_place'].item()}".strip()
