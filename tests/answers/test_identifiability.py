@@ -310,3 +310,14 @@ def test_boehm_has_two_rates_that_are_open_to_their_bounds(shared, tmp_path):
         "k_exp_hetero": "below",
         "k_imp_homo": "above",
     }
+
+
+def test_every_alias_of_a_frequency_between_the_ends_is_a_piece(tmp_path):
+    """At whole times, w fits as well as 2 pi + w and, with the sign of a turned, as 2 pi - w."""
+    parameters = {"w": prior(1, "uniform, lower: 0, upper: 14"), "a": prior(2, "normal, mean: 0, sd: 3")}
+    study = model(tmp_path, parameters, "a*sin(w*time)", sd=0.2, times="[1, 2, 3, 4, 5, 6]")
+    aliases = [np.array([turn * 2 * np.pi + sign, 2 * sign]) for turn in (1, 2) for sign in (-1, 1)]
+    own = assess(study, known=aliases).sel(parameter="w").dropna("step")
+    inside = own["profile_value"][own["profile_drop"] < Z**2 / 2]
+    assert all(abs(inside - w).min() < 0.05 for w, _ in aliases)
+    assert own["pieces"] >= 5

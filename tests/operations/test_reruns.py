@@ -1,6 +1,7 @@
 """What an edit reruns, and what a failure leaves."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -38,6 +39,19 @@ def edit(path, old, new):
 def test_an_edit_reruns_what_depends_on_it(project, file, old, new, rerun):
     edit(project / file, old, new)
     assert plan(project) == rerun
+
+
+def test_the_verdicts_start_no_sampler_and_use_a_run_that_is_there(project):
+    def reads_draws(*more):
+        words = command("results/model/identifiability.csv", *more, "--dry-run")
+        printed = call(words, project)
+        (inputs,) = re.findall(r"rule identifiability:\n\s*input: (.*)", printed)
+        return POSTERIOR in inputs, "sampling" in rules_in(printed)
+
+    assert reads_draws() == (True, False)
+    edit(project / "model.yaml", "data:", "samplers: {auto: {ess: 5000}}\ndata:")
+    assert reads_draws() == (False, False)
+    assert reads_draws("results/model/summary.csv") == (True, True)
 
 
 def test_a_move_or_a_comment_reruns_nothing(project):

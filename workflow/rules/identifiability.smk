@@ -1,14 +1,36 @@
 """What the data determine."""
 
 
-rule identifiability:
-    """A verdict on each parameter, from the FIM's null directions and the profile likelihoods."""
+rule profiles:
+    """The FIM's null directions and the profile likelihoods."""
     input:
         rules.data.output,
         STUDY / "geometry" / "map.nc",
     output:
+        STUDY / "profiles.nc",
+    log:
+        LOGS / "profiles.log",
+    params:
+        settings=settings("profiles", lambda study, wildcards: model(study, "generative")),
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(30),
+    conda:
+        ENVIRONMENT
+    shell:
+        RUN
+
+
+rule identifiability:
+    """A verdict on each parameter. Where there are draws, they check it and give the prior's share and the modes."""
+    input:
+        rules.data.output,
+        rules.profiles.output,
+        posteriors_at_hand,
+    output:
         STUDY / "identifiability.nc",
         STUDY / "identifiability.csv",
+        STUDY / "modes.csv",
     log:
         LOGS / "identifiability.log",
     params:
@@ -25,7 +47,7 @@ rule identifiability:
 rule identifiability_figure:
     """The profile likelihoods."""
     input:
-        STUDY / "identifiability.nc",
+        rules.identifiability.output[0],
     output:
         figures("profiles"),
     log:

@@ -3,7 +3,7 @@ rule report:
     input:
         leading_posteriors,
         rules.diagnostics.output,
-        rules.identifiability.output[0],
+        rules.identifiability.output,
         rules.predictive.output[0],
         lambda wildcards: expand(rules.predictive.output[0], study=RIVALS[wildcards.study]),
         rules.next_measurement.output[0],

@@ -1,22 +1,32 @@
-"""Say which parameters the data determine, and what they determine in the place of the others."""
+"""Say which parameters the data determine, and what a run's draws add to that if there are any."""
+
+from functools import partial
+
+import pandas as pd
 
 from ridgewalk import storage
-from ridgewalk.identifiability.assess import as_table, assess_identifiability
+from ridgewalk.identifiability.assess import as_table
+from ridgewalk.identifiability.columns import MODE_COLUMNS
+from ridgewalk.identifiability.draws import with_draws
+from ridgewalk.identifiability.job import assess
 from ridgewalk.job import Job, log, run
-from ridgewalk.model_job import load_points, load_target, workers_for
-from ridgewalk.seeds import generator_for
+from ridgewalk.model_job import load_target, workers_for
 from ridgewalk.spreadsheet import write_table
 
 
 def main(job: Job) -> None:
-    target, mode = load_target(job), storage.read(job.inputs[1])["value"].to_numpy()
-    generator = generator_for(job.settings["seed"], "identifiability")
-    with workers_for(job) as workers:
-        result = assess_identifiability(workers, target, mode, generator, load_points(job).get("generative"))
+    result, found = storage.read(job.inputs[1]), pd.DataFrame(columns=MODE_COLUMNS)
+    if runs := job.inputs[2:]:
+        target = load_target(job)
+        with workers_for(job) as workers:
+            again = partial(assess, job, workers, target, result["map"].to_numpy())
+            result, found = with_draws(workers, target, result, storage.read_leading_run(runs), again)
     if unfinished := int((~result["finished"]).sum()):
-        log.info("%s: %d of %d profiles are unfinished.", target.problem.name, unfinished, target.size)
+        count = result.sizes["parameter"]
+        log.info("%s: %d of %d profiles are unfinished.", job.settings["study"], unfinished, count)
     job.save(result)
     write_table(as_table(result), job.outputs[1])
+    write_table(found, job.outputs[2])
 
 
 run(main)

@@ -1,30 +1,28 @@
 """The whole analysis, as one dataset."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ridgewalk.identifiability.columns import COLUMNS, WITHOUT_DRAWS
 from ridgewalk.identifiability.combinations import practical_combinations, structural_combinations
-from ridgewalk.identifiability.fit import work_of
 from ridgewalk.identifiability.profiles import STARTS, Profile, Profiler
-from ridgewalk.identifiability.share import prior_share
+from ridgewalk.identifiability.share import local_share
 from ridgewalk.identifiability.space import Space, space_for
 from ridgewalk.identifiability.structure import find_structure
-from ridgewalk.identifiability.verdicts import Finding
+from ridgewalk.identifiability.verdicts import Finding, refuted_by
 from ridgewalk.identifiability.walk import THRESHOLD
 from ridgewalk.phrases import listed
 from ridgewalk.posterior.evaluator import STEPS
-from ridgewalk.posterior.posterior import Posterior
+from ridgewalk.posterior.posterior import Evaluation, Posterior
 from ridgewalk.posterior.target import Target
 from ridgewalk.problem import Problem
 from ridgewalk.workers import Workers
 
 MOST_WORK = 30 * 10**9
 MOST_NAMED = 3  # combinations for one parameter
-COLUMNS = [
-    *("verdict", "determined", "estimate", "lower", "upper", "open"),
-    *("prior_share", "evidence", "map", "finished", "pieces"),
-]
 
 
 def assess_identifiability(
@@ -34,17 +32,12 @@ def assess_identifiability(
     generator: np.random.Generator,
     guess: np.ndarray | None = None,
     budget: float = MOST_WORK,
+    known: Sequence[np.ndarray] = (),
 ) -> xr.Dataset:
-    """`mode` is the posterior's and `guess` one more start, both on the natural scale."""
-    problem, names, before = target.problem, target.problem.parameter_names, workers.counts.copy()
-    posterior = Posterior(problem, target.options, "declared", bounded=False)
-    at_mode = posterior.at(posterior.coordinates.position(mode))
-    space = space_for(problem.model.parameters, mode, np.diag(at_mode.fim))
-    start = np.clip(space.position(mode), *space.box)
-    profiler = Profiler(workers, posterior, space, start, budget)
-    # A solve far dearer than the mode's must not take a whole walk's allowance.
-    steps = max(5000, 30 * int((workers.counts - before)[STEPS]) // len(problem.experiment.conditions))
-    profiler.posterior = posterior = posterior.with_max_steps(min(steps, target.options.max_steps))
+    """`mode` is the posterior's, `guess` one more start and `known` good fits, all on the natural scale."""
+    problem, names, before = target.problem, target.problem.parameter_names, workers.work
+    profiler, at_mode = profiler_at(workers, target, mode, budget)
+    posterior, space, start = profiler.posterior, profiler.space, profiler.best.position
 
     workers.announce("looking for null directions")
     solves = budget / 2 / profiler.solve_work
@@ -53,17 +46,21 @@ def assess_identifiability(
     draws = space.position(target.coordinates.natural(target.coordinates.draw_prior(generator, STARTS)))
     draws[::2] = start + generator.normal(size=draws[::2].shape)  # a narrow prior's draws are all alike
     profiler.search([] if guess is None else [space.position(guess)], draws, _sets_noise(problem))
+    profiler.admit([space.position(each) for each in known])
     profiler.find_swaps(np.flatnonzero(~structure.structural), generator)
     workers.announce("profiling")
     profiler.walk_all(np.argsort(structure.structural, kind="stable").tolist())
 
     profiles = [profiler.profile(a) for a in range(len(names))]
+    structure = structure.without(refuted_by(profiles, structure))
     table = pd.DataFrame([Finding(a, names, p, profiler, structure).row() for a, p in enumerate(profiles)])
     named = structural_combinations(structure, names) | _practical(profiler, table["verdict"], names)
     table["determined"] = [
         f"only {listed(named[a][:MOST_NAMED])}" if named.get(a) else "" for a in range(len(names))
     ]
-    table["prior_share"], table["map"] = prior_share(posterior, mode, at_mode, structure.structural), mode
+    intervals = table[["lower", "upper"]].to_numpy(float).T
+    share = local_share(posterior, mode, at_mode, structure.structural, intervals)
+    table = table.assign(prior_share=share, map=mode, **WITHOUT_DRAWS)
     variables = {column: ("parameter", np.array(table[column].tolist())) for column in COLUMNS}
     return xr.Dataset(
         variables | _curves(profiles, space, problem) | {"log_likelihood": profiler.best.height},
@@ -71,13 +68,29 @@ def assess_identifiability(
         {
             "threshold": THRESHOLD,
             "random_points": len(structure.points),
-            "work": work_of(workers.counts - before),
+            "work": workers.work - before,
         },
     )
 
 
+def profiler_at(
+    workers: Workers, target: Target, mode: np.ndarray, budget: float
+) -> tuple[Profiler, Evaluation]:
+    """A profiler that starts from the posterior's `mode`, and the posterior there."""
+    problem, before = target.problem, workers.counts.copy()
+    posterior = Posterior(problem, target.options, "declared", bounded=False)
+    at_mode = posterior.at(posterior.coordinates.position(mode))
+    space = space_for(problem.model.parameters, mode, np.diag(at_mode.fim))
+    profiler = Profiler(workers, posterior, space, space.position(mode), budget)
+    # A solve far dearer than the mode's must not take a whole walk's allowance.
+    steps = max(5000, 30 * int((workers.counts - before)[STEPS]) // len(problem.experiment.conditions))
+    profiler.posterior = posterior.with_max_steps(min(steps, target.options.max_steps))
+    return profiler, at_mode
+
+
 def as_table(result: xr.Dataset) -> pd.DataFrame:
-    return pd.DataFrame({column: result[column].to_numpy() for column in ["parameter", *COLUMNS]})
+    """A file from an earlier release lacks the last columns."""
+    return pd.DataFrame({name: result[name].to_numpy() for name in ["parameter", *COLUMNS] if name in result})
 
 
 def _sets_noise(problem: Problem) -> np.ndarray:

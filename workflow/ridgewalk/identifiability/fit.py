@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ridgewalk.geometry.polish import polish
 from ridgewalk.identifiability.space import Space
 from ridgewalk.posterior.evaluator import (
     LIKELIHOOD,
-    SOLVES,
     WORK,
     Evaluator,
+    densities,
     evaluate,
     read_gradient,
     read_metric,
@@ -17,6 +18,7 @@ from ridgewalk.posterior.evaluator import (
 
 STEP_WORK = 250_000  # what the algebra of a step costs, in the solver's units
 LARGEST_RADIUS, PATIENCE = 2.0, 12
+STALLED = 10  # times the gain at which a climb ends
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,6 @@ class Point:
         return np.where(self.score < 0, self.position <= box[0], self.position >= box[1])
 
 
-def work_of(counts: np.ndarray) -> int:
-    return int(counts[WORK] + STEP_WORK * counts[SOLVES])
-
-
 @dataclass(frozen=True)
 class Surface:
     """The log likelihood, for one task with an allowance of work."""
@@ -43,12 +41,19 @@ class Surface:
     evaluator: Evaluator  # in the declared coordinates
     space: Space
     allowance: float
+    batches: Evaluator | None  # for values alone, if the surface is rough; it shares the other's counts
+
+    @property
+    def rough(self) -> bool:
+        """Whether it may have kinks or jumps."""
+        return self.batches is not None
 
     @property
     def spent(self) -> bool:
-        return work_of(self.evaluator.counts) > self.allowance
+        return bool(self.evaluator.counts[WORK] > self.allowance)
 
     def at(self, position: np.ndarray) -> Point:
+        self.evaluator.counts[WORK] += STEP_WORK
         declared, slope = self.space.declared(position)
         score, fim, sums = np.zeros(len(position)), np.zeros((len(position),) * 2), self.evaluator.sums
         if not evaluate(self.evaluator, declared, 1):
@@ -59,8 +64,30 @@ class Surface:
             return Point(position, -np.inf, np.zeros_like(score), np.zeros_like(fim))
         return Point(position, float(sums[LIKELIHOOD, 0, 0]), score * slope, fim * slope * slope[:, None])
 
+    def heights(self, positions: np.ndarray) -> np.ndarray:
+        assert self.batches is not None
+        self.evaluator.counts[WORK] += STEP_WORK
+        return densities(self.batches, self.space.declared(positions)[0])[:, LIKELIHOOD]
+
     def maximise(self, start: np.ndarray, box: np.ndarray, gain: float, iterations: int) -> Point:
         """It has converged when steps raise the log likelihood by less than `gain`."""
+        best = self._score(start, box, gain, iterations)
+        if not (self.rough and np.isfinite(best.height)):
+            return best
+        # Scoring stalls on a kink or at a jump, where a full step still promises a rise.
+        move = _step(best, best.fim, box, 1.0) - best.position
+        if move @ (best.score - best.fim @ move / 2) < STALLED * max(gain, 1e-4):
+            return best
+        return self.polished(best, box, gain)
+
+    def polished(self, point: Point, box: np.ndarray, gain: float) -> Point:
+        """The best fit near `point` by values alone, which also looks across the jumps nearby."""
+        metric = point.fim + np.eye(len(point.position))
+        end = polish(self.heights, point.position, metric, box, gain, lambda: self.spent)
+        found = self.at(end.position)
+        return replace(found if found.height > point.height else point, converged=end.settled)
+
+    def _score(self, start: np.ndarray, box: np.ndarray, gain: float, iterations: int) -> Point:
         best = self.at(np.clip(start, *box))
         radius, missing, heights = 1.0, np.zeros_like(best.fim), [best.height]
         blocked = False  # by failed solves, which can stall the climb short of a maximum

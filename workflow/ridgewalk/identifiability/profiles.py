@@ -6,15 +6,19 @@ from itertools import combinations
 
 import numpy as np
 
-from ridgewalk.identifiability.fit import Point, Surface, work_of
+from ridgewalk.geometry.polish import may_be_rough
+from ridgewalk.identifiability.fit import Point, Surface
 from ridgewalk.identifiability.space import Space
 from ridgewalk.identifiability.walk import CRITICAL, SLACK, THRESHOLD, Ending, Route, Walk, Walker, depth
+from ridgewalk.posterior.evaluator import Evaluator
 from ridgewalk.posterior.posterior import Posterior
+from ridgewalk.posterior.target import BATCH_WIDTH
 from ridgewalk.workers import Workers
 
 STARTS, BATCH = 24, 4  # the batch is fixed, so that the threads change no result
 FEWEST_SOLVES = 500  # for a walk: it is better to finish some profiles than to begin them all
 MOST_WALKS = 4  # outwards on one side
+MOST_WALKS_IN_ALL = 40  # for one parameter
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,13 @@ class Profiler:
         self, workers: Workers, posterior: Posterior, space: Space, mode: np.ndarray, budget: float
     ) -> None:
         self.workers, self.posterior, self.space = workers, posterior, space
-        before = work_of(workers.counts)
+        self._batches = None
+        if may_be_rough(problem := posterior.problem):
+            self._batches = Posterior(problem, posterior.options, "declared", 0, BATCH_WIDTH, bounded=False)
+        before = workers.work
         self._limit, self._mode = before + budget, np.clip(mode, *space.box)
         (self.best,) = self._map(Surface.at, [self._mode], budget)
-        self.solve_work = work_of(workers.counts) - before
+        self.solve_work = workers.work - before
         self.swaps: list[tuple[int, int]] = []
         self.vanishing = np.zeros(len(mode), dtype=bool)  # noise that a perfect fit drives to 0
         self._optima: list[Point] = []
@@ -50,7 +57,7 @@ class Profiler:
 
     @property
     def _left(self) -> float:
-        return self._limit - work_of(self.workers.counts)
+        return self._limit - self.workers.work
 
     @property
     def region(self) -> np.ndarray:
@@ -77,6 +84,20 @@ class Profiler:
                 break
             self._climb(list(draws[first : first + BATCH]), (self._left - reserve) / BATCH)
 
+    def admit(self, fits: Sequence[np.ndarray]) -> None:
+        """Take in fits from elsewhere, with the optima that they lead to."""
+        starts = [np.clip(fit, *self.space.box) for fit in fits]
+        for point in self._map(Surface.at, starts, 0):
+            self._remember(point.position[None], np.array([point.height]))
+        self._climb(starts, self._left / (10 + 5 * len(starts)))
+
+    def climb_from(self, starts: np.ndarray) -> list[Point]:
+        """The optima that they lead to, for as many of the `starts` as the budget allows."""
+        for first in range(0, len(starts), BATCH):
+            if self._left > 0:
+                self._climb(list(starts[first : first + BATCH]), self._left / (2 * BATCH), 1e-3)
+        return self._optima
+
     def find_swaps(self, among: np.ndarray, generator: np.random.Generator) -> None:
         """Pairs whose exchange leaves the likelihood as it is, at a random point."""
         pairs = list(combinations(among.tolist(), 2))
@@ -95,6 +116,7 @@ class Profiler:
     def walk_all(self, order: Sequence[int]) -> None:
         while self._left > 0 and np.isfinite(self.best.height):
             routes = [route for a in order for side in (0, 1) for route in self._routes(a, side)]
+            routes = routes or [route for a in order for route in self._routes_in_gaps(a)]
             if not routes:
                 return
             share = max(4 * self._left / len(routes), FEWEST_SOLVES * self.solve_work)
@@ -156,14 +178,27 @@ class Profiler:
             return []
         return [Route(a, side, start, edge), Route(a, 1 - side, start, reached)]
 
+    def _routes_in_gaps(self, a: int) -> list[Route]:
+        """Both ways from a good optimum that lies between the pieces of the confidence set so far."""
+        if sum(walk.route.parameter == a for walk in self._walks) >= MOST_WALKS_IN_ALL:
+            return []
+        profile = self.profile(a)
+        for point in self._optima:
+            good = point.height > self.best.height - THRESHOLD + SLACK
+            if good and np.interp(point.position[a], profile.positions, profile.drops) > THRESHOLD:
+                # Just short of the ends, so that neither walk is taken for one to the edge of the range.
+                ends = np.nextafter(profile.positions[[0, -1]], point.position[a])
+                return [Route(a, side, point.position, ends[side]) for side in (0, 1)]
+        return []
+
     def _anchors(self) -> list[np.ndarray]:
         """The posterior's mode, and the next best optima."""
         gaps = {round(self.best.height - point.height, 1): point.position for point in self._optima}
         return [self._mode, *[gaps[gap] for gap in sorted(gaps) if 0 < gap < 4 * THRESHOLD][:2]]
 
-    def _climb(self, starts: Sequence[np.ndarray], allowance: float) -> None:
+    def _climb(self, starts: Sequence[np.ndarray], allowance: float, gain: float = 1e-6) -> None:
         box, iterations = self.space.box, 200 + 10 * len(self._mode)
-        for point in self._map(lambda s, start: s.maximise(start, box, 1e-6, iterations), starts, allowance):
+        for point in self._map(lambda s, start: s.maximise(start, box, gain, iterations), starts, allowance):
             if np.isfinite(point.height):
                 self._optima.append(point)
                 self._remember(point.position[None], np.array([point.height]))
@@ -185,8 +220,10 @@ class Profiler:
         return self.space.declared(position)[1] * np.where(self.space.declared_log, np.exp(position), 1)
 
     def _map[A, R](self, task: Callable[[Surface, A], R], arguments: Sequence[A], work: float) -> list[R]:
-        return self.workers.map(
-            lambda evaluator, argument: task(Surface(evaluator, self.space, work), argument),
-            self.posterior,
-            arguments,
-        )
+        batches = self._batches and self._batches.with_max_steps(self.posterior.options.max_steps)
+
+        def run(evaluator: Evaluator, argument: A) -> R:
+            values = batches.evaluator()._replace(counts=evaluator.counts) if batches else None
+            return task(Surface(evaluator, self.space, work, values), argument)
+
+        return self.workers.map(run, self.posterior, arguments)

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from ridgewalk.errors import SolveError
+from ridgewalk.geometry.polish import may_be_rough
 from ridgewalk.identifiability.dense import SERIES, densely_sampled
 from ridgewalk.identifiability.space import Space
 from ridgewalk.posterior.predict import Predictor
@@ -40,6 +42,9 @@ class Structure:
     involved: np.ndarray  # in a null direction at some point, and cleared at none
     silent: np.ndarray
 
+    def without(self, refuted: np.ndarray) -> "Structure":
+        return Structure(self.points, self.involved & ~refuted, self.silent & ~refuted)
+
     @property
     def structural(self) -> np.ndarray:
         return self.involved & (sum(point.involved for point in self.points) >= FEWEST_POINTS)
@@ -54,7 +59,24 @@ def find_structure(
     solves: float,
 ) -> Structure:
     """One point at which a parameter is in no null direction clears it. `solves` is the budget."""
-    dense, rows = densely_sampled(problem, generator)
+    plain = _test(*densely_sampled(problem, generator, False), options, space, mode, generator, solves)
+    if not (plain.involved.any() and may_be_rough(problem)):
+        return plain
+    timed = _test(*densely_sampled(problem, generator, True), options, space, mode, generator, solves)
+    # A mean cannot be solved where its series is infinite, as the logarithm of a starting 0 is.
+    enough = len(timed.points) >= FEWEST_POINTS or (timed.points and not timed.involved.any())
+    return timed if enough else plain
+
+
+def _test(
+    dense: Problem,
+    rows: pd.DataFrame,
+    options: SolverOptions,
+    space: Space,
+    mode: np.ndarray,
+    generator: np.random.Generator,
+    solves: float,
+) -> Structure:
     series = rows.groupby(SERIES).ngroup().to_numpy()
     tight, rough = (
         Predictor(dense, SolverOptions(rtol=rtol, max_steps=20 * options.max_steps), rows)

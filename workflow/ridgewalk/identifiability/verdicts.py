@@ -21,6 +21,15 @@ CAUSES = {
 }
 
 
+def refuted_by(profiles: Sequence[Profile], structure: Structure) -> np.ndarray:
+    """Which null directions the data overrule, since sensitivities are blind to a jump or a step.
+
+    A parameter whose profile closes on both sides is determined. If it closes at all, it has an effect.
+    """
+    closed = np.array([[end.ending == "closed" for end in profile.ends] for profile in profiles])
+    return np.asarray(closed.all(axis=1) | (closed.any(axis=1) & structure.silent))
+
+
 @dataclass(frozen=True)
 class Finding:
     a: int
@@ -49,7 +58,7 @@ class Finding:
             return "structural"
         if self._is_open(0) or self._is_open(1):
             return "practical"
-        return "undecided" if self._unfinished or self._in_doubt else "identifiable"
+        return "undecided" if self._unfinished else "identifiable"
 
     @property
     def _ends(self) -> tuple[End, End]:
@@ -114,7 +123,12 @@ class Finding:
     def _remarks(self) -> list[str]:
         profiler, a, drops = self.profiler, self.a, self.profile.drops
         if self.verdict == "structural":
-            return ["its profile is unfinished"] * bool(self._unfinished)
+            limits = [
+                f"they can do so only {way} to {self._value(end.position):.3g}"
+                for way, end in zip(("down", "up"), self._ends, strict=True)
+                if end.ending == "closed"
+            ]
+            return limits + ["its profile is unfinished"] * bool(self._unfinished)
         remarks = []
         if self._in_doubt:
             remarks.append("it may be structural, but too few random points showed it")

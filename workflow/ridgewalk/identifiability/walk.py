@@ -116,7 +116,7 @@ class Walker:
 
     def _follow(self, point: Point, value: float) -> Point:
         start = point.position + np.clip((value - point.position[self.a]) * self._tangent(point), -4, 4)
-        fit = self._fit(start, value)
+        fit = self._fit_beside(point, start, value)
         if np.isfinite(fit.height):
             return fit
         # Good fits can lie along a cliff where the model blows up. Of two opposite nudges, one leads inland.
@@ -127,6 +127,17 @@ class Walker:
                 if np.isfinite(fit.height) or self.surface.spent:
                     return fit
         return fit
+
+    def _fit_beside(self, point: Point, guess: np.ndarray, value: float) -> Point:
+        """The fit that continues a good `point`, from a `guess` at it."""
+        if not self.surface.rough:
+            return self._fit(guess, value)
+        # The guess may have carried another parameter over a jump, from which no slope leads back.
+        box = self._box_at(value)
+        starts = np.clip([guess, point.position], *box)
+        fit = self._fit(starts[self.surface.heights(starts).argmax()], value)
+        fallen = np.isfinite(fit.height) and self._depth(fit) > self._depth(point) + 2 * RISE
+        return self.surface.polished(fit, box, 2e-3) if fallen else fit
 
     def _released(self, point: Point) -> Point:
         """Once another parameter is held back by the end of its range, they all get more room."""
@@ -144,7 +155,7 @@ class Walker:
             if high < aim + 0.01 or low >= CRITICAL:
                 break
             guess = inner.position + max((aim - low) / (high - low), 0.05) * (outer.position - inner.position)
-            point = self._fit(guess, guess[self.a])
+            point = self._fit_beside(inner, guess, guess[self.a])
             if not np.isfinite(point.height):
                 break
             if self._depth(point) < CRITICAL:
@@ -168,6 +179,9 @@ class Walker:
             other = self._fit(start, value)
             if other.height > best.height + SLACK / 4:
                 best = self._fit(other.position, value, thorough=True)
+        if self.surface.rough and best.converged and self._depth(best) >= CRITICAL:
+            # On a flat step there is no slope to say that the next step is higher.
+            best = self.surface.polished(best, self._box_at(value), 2e-3)
         return best
 
     def _holder(self, point: Point) -> int | None:
@@ -179,9 +193,12 @@ class Walker:
         return int(pull.argmax()) if pull.max() > 0.5 else None
 
     def _fit(self, start: np.ndarray, value: float, thorough: bool = False) -> Point:
+        return self.surface.maximise(start, self._box_at(value), *((3e-4, 400) if thorough else (2e-3, 40)))
+
+    def _box_at(self, value: float) -> np.ndarray:
         box = self.box.copy()
         box[:, self.a] = value
-        return self.surface.maximise(start, box, *((3e-4, 400) if thorough else (2e-3, 40)))
+        return box
 
     def _tangent(self, point: Point) -> np.ndarray:
         """How the others follow the parameter, by the FIM."""

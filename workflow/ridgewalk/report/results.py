@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from ridgewalk import storage
+from ridgewalk.identifiability.columns import MODE_COLUMNS, WITHOUT_DRAWS
 from ridgewalk.predictive.comparison import compare_models
 from ridgewalk.predictive.verdicts import fit_table
 
@@ -18,6 +19,8 @@ class Results:
     summary: pd.DataFrame  # of that run
     samplers: pd.DataFrame
     identifiability: pd.DataFrame
+    modes: pd.DataFrame  # of the posterior, with a row for each mode and parameter
+    climb_finished: bool  # whether the point map is the highest mode
     fit: pd.DataFrame
     models: pd.DataFrame  # the studies that have these data, if there are several
     candidates: pd.DataFrame  # for the next measurement, best first
@@ -48,15 +51,30 @@ def read_results(folder: Path, paths: Sequence[Path]) -> Results:
     models = compare_models(predictions.values())
     own_group = models.loc[models["study"] == run.attrs["study"], "group"]
     candidates = storage.read(folder / "next_measurement.nc").drop_dims("parameter").to_dataframe()
+    assessed = storage.read(folder / "identifiability.nc").drop_dims("step")
+    identifiability = assessed.to_dataframe()
     return Results(
         run=run,
         summary=summary[summary["sampler"] == run.attrs["sampler"]],
         samplers=samplers,
-        identifiability=storage.read(folder / "identifiability.nc").drop_dims("step").to_dataframe(),
+        identifiability=identifiability.assign(
+            **{k: v for k, v in WITHOUT_DRAWS.items() if k not in identifiability}
+        ),
+        modes=_read_modes(folder / "modes.csv"),
+        climb_finished=bool(assessed.attrs.get("climb_finished", True)),
         fit=fit_table(predictions[folder]),
         models=models[models["group"].isin(own_group)],
         candidates=candidates.assign(timed=candidates["time"].any()),  # in a plain regression all are 0
         figures={path.stem: path for path in paths if path.suffix == ".png"},
+    )
+
+
+def _read_modes(path: Path) -> pd.DataFrame:
+    """An earlier release wrote none."""
+    return (
+        pd.read_csv(path, converters={"parameter": str})
+        if path.exists()
+        else pd.DataFrame(columns=MODE_COLUMNS)
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ridgewalk.phrases import interval, number
+from ridgewalk.phrases import interval, number, percent
 from ridgewalk.report.results import Results
 from ridgewalk.report.verdicts import describe_candidate
 
@@ -24,6 +24,18 @@ def estimates(results: Results, truth: Sequence[float] | None) -> pd.DataFrame:
         "owed to the prior": _shares(results.identifiability["prior_share"]),
     }
     return pd.DataFrame({title: cells for title, cells in columns.items() if cells})
+
+
+def modes(results: Results) -> pd.DataFrame:
+    """A row for each parameter that tells the modes apart, and a column for each mode."""
+    shown = results.modes[results.modes["separates"]]
+    columns = {
+        f"mode {mode}: {percent(own['mass'].iloc[0])} of the mass": list(
+            map(interval, own["lower"], own["upper"])
+        )
+        for mode, own in shown.groupby("mode")
+    }
+    return pd.DataFrame({"parameter": shown["parameter"].unique(), **columns})
 
 
 def identifiability(results: Results) -> pd.DataFrame:

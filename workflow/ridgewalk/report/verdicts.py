@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ridgewalk.diagnostics.convergence import R_HAT_LIMIT
-from ridgewalk.phrases import MOST_NAMED, counted, listed
+from ridgewalk.phrases import MOST_NAMED, UNFINISHED_CLIMB, counted, listed
+from ridgewalk.report.determined import what_is_determined
 from ridgewalk.report.results import Results
 
 type Tone = Literal["good", "caution", "bad", "neutral"]
 
-MOSTLY_PRIOR = 0.5
 CLEAR_EVIDENCE = np.log(10)  # a Bayes factor that Jeffreys calls strong
 CLEAR_ELPD = 4  # under this, a difference's standard error is itself unreliable (Sivula et al. 2020)
 LITTLE_INFORMATION = 0.1  # bits
@@ -36,7 +36,7 @@ def verdicts(results: Results, time_unit: str) -> dict[str, Answer]:
     answers = {
         "Has the sampler converged?": _convergence(results),
         "Does the model fit?": from_draws(_fit),
-        "What do the data determine?": _determined(results.identifiability),
+        "What do the data determine?": _determined(results),
     }
     if len(results.models):
         answers["Which model do the data prefer?"] = from_draws(_preference)
@@ -75,30 +75,9 @@ def _fit(results: Results) -> Answer:
     return Answer("good", "Yes, as far as these data can tell: no check finds a misfit.", details)
 
 
-def _determined(table: pd.DataFrame) -> Answer:
-    named = {verdict: list(rows.index) for verdict, rows in table.groupby("verdict")}
-    found = named.get("identifiable", [])
-    if len(found) == len(table):
-        text = f"They determine {listed(found)}{', which is all of the parameters' * (len(found) > 1)}."
-    else:
-        text = f"They determine {len(found) or 'none'} of the {counted(len(table), 'parameter')}"
-        text += f": {listed(found)}." if found else "."
-    meanings = {
-        "structural": "However densely sampled, this experiment cannot determine {} (structural).",
-        "practical": "These data leave {} unbounded on at least one side (practical).",
-        "undecided": "The analysis could not decide on {}.",
-    }
-    details = []
-    for verdict, meaning in meanings.items():
-        if verdict in named:
-            instead = [each for each in table.loc[named[verdict], "determined"].unique() if each]
-            details.append(meaning.format(listed(named[verdict])))
-            details[-1] += f" In their place: {'; '.join(instead[:MOST_NAMED])}." if instead else ""
-    split = table.index[(table["verdict"] == "identifiable") & (table["pieces"] > 1)]
-    if len(split):
-        details.append(f"Separate values of {listed(split)} fit about equally well, so the prior chooses.")
-    if len(carried := table.index[table["prior_share"] > MOSTLY_PRIOR]):
-        details.append(f"The prior counts for more than the data in the estimate of {listed(carried)}.")
+def _determined(results: Results) -> Answer:
+    text, details = what_is_determined(results.identifiability, results.modes)
+    details += [UNFINISHED_CLIMB] * (not results.climb_finished)
     return Answer("caution" if details else "good", text, details)
 
 
