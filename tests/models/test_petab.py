@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from scipy import stats
 
 from models.derivatives import DEFAULT, check_derivatives, differences, predict
+from models.petab_problems import add
 from ridgewalk.errors import StudyError
 from ridgewalk.geometry.local import geometry_at
 from ridgewalk.posterior.posterior import Posterior
@@ -80,12 +81,6 @@ def small(tmp_path, load):
     return small
 
 
-def add(element, **attributes):
-    for name, value in attributes.items():
-        assert getattr(element, f"set{name}")(libsbml.parseL3Formula(value) if name == "Math" else value) == 0
-    return element
-
-
 def law(formula):
     return lambda model: add(model.getReaction(0).getKineticLaw(), Math=formula)
 
@@ -152,7 +147,8 @@ k,log10,0.01,10,0.5,1,,
 p,log10,0.1,100,2,1,parameterScaleNormal,0.5;0.3
 q,log,0.1,100,2,1,normal,1;2
 r,log10,0.1,100,2,1,parameterScaleUniform,0;3"""
-    k, p, q, r = (parameter.prior for parameter in small(parameter=rows).problem.model.parameters)
+    study = small(parameter=rows, observable="observableId,observableFormula,noiseFormula\ny,p * A + q,r")
+    k, p, q, r = (parameter.prior for parameter in study.problem.model.parameters)
     assert k.quantile(0.5) == pytest.approx(np.sqrt(0.1))
     assert np.log10(p.quantile(0.9)) == pytest.approx(stats.truncnorm(-5, 5, 0.5, 0.3).ppf(0.9))
     assert q.quantile(0.9) == pytest.approx(stats.truncnorm(-0.45, 49.5, 1, 2).ppf(0.9))
@@ -264,7 +260,7 @@ def test_the_logarithms_of_sbml_and_petab(small):
         (law("floor(A)"), {}, "`floor` is not supported"),
         (lambda model: add(model.createParameter(), Id="time", Value=1, Constant=True), {}, "the id `time`"),
         (lambda model: model.getReaction(0).getReactant(0).unsetStoichiometry(), {}, "stoichiometry of A"),
-        (law("k * B"), {}, "'B' has no value"),
+        (law("k * B"), {}, "uses 'B' that is not the id"),
         (lambda model: add(model.createAlgebraicRule(), Math="A - 1"), {}, "algebraic rules"),
         (lambda model: add(event(model).createDelay(), Math="1"), {}, "event delays"),
         (

@@ -7,19 +7,15 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from symengine import Basic, Integer, RealDouble, Symbol
+from symengine import Basic, Integer, Symbol
 
-from ridgewalk.petab.formulas import constant
+from ridgewalk.petab.operations import INFINITY, constant, substitute
 from ridgewalk.petab.sbml import System
 from ridgewalk.petab.tables import Course, Tables
 from ridgewalk.problem import TIME, Condition, Period
 from ridgewalk.study.faults import Fault, quote
 
-UNSET = RealDouble(math.inf)  # an observable's parameter, in a period that does not set it
-
-
-def substitute(formula: Basic, values: Mapping[Symbol, Basic]) -> Basic:
-    return formula.xreplace({symbol: values[symbol] for symbol in formula.free_symbols & values.keys()})
+UNSET = Symbol("not.set")  # an observable's parameter, in a period that does not set it
 
 
 @dataclass
@@ -37,29 +33,16 @@ class Courses:
         self.table = {
             Symbol(name): _nominal(name, value, self.estimated) for name, value in tables.nominal.items()
         }
-        self.meanings = system.rules | {a: system.rules.get(b, b) for a, b in tables.aliases.items()}
-        self.table = {tables.aliases.get(symbol, symbol): value for symbol, value in self.table.items()}
         courses = {
-            name: [
-                (time, {tables.aliases.get(t, t): self.expand(v) for t, v in sets.items()})
-                for time, sets in course
-            ]
+            name: [(time, {t: self.expand(v) for t, v in sets.items()}) for time, sets in course]
             for name, course in sorted(tables.courses.items())
             if name in set(tables.measurements["course"].unique())
         }
         targets = {target for course in courses.values() for _, sets in course for target in sets}
         observed = set().union(*(self.expand(symbol).free_symbols for symbol in observed))
-        for symbol in sorted((targets | self.table.keys()) & system.rules.keys(), key=str):
-            raise Fault(f"a table sets {quote(symbol)}, which the model defines by a rule or as a reaction")
-        for symbol in sorted(targets - system.initial.keys() - observed, key=str):
-            raise Fault(f"a condition sets {quote(symbol)}, which is in neither the model nor an observable")
 
         self.states = self._find_states(courses)
-        formulas = [
-            *system.rates.values(),
-            *(v for e in system.events for v in (e.trigger, *dict(e.change).values())),
-        ]
-        formulas += [
+        formulas = system.dynamics + [
             value for course in courses.values() for _, sets in course[1:] for value in sets.values()
         ]
         used = observed.union(*(formula.free_symbols for formula in formulas))
@@ -73,6 +56,14 @@ class Courses:
             symbol: self._share(f"{symbol}.setting", stages, [stage.constants[symbol] for stage in stages])
             for symbol in self._constants
         }
+        # The solver equilibrates from the time of the next period, but the model's clock starts at 0.
+        leads = [
+            constant(own[1].start if stage.start == -math.inf else 0)
+            for own in self.stages.values()
+            for stage in own
+        ]
+        timed = any(TIME in formula.free_symbols for formula in system.dynamics)
+        self._clock = TIME - self._share("time.lead", stages, leads) if timed else TIME
         firsts = [own[0] for own in self.stages.values()]
         self.initial = {
             state: self._share(f"{state}.initial", firsts, [first.changes[state] for first in firsts])
@@ -102,17 +93,24 @@ class Courses:
         return Symbol(f"{state}.state") if state in self.estimated else state
 
     def expand(self, formula: Basic) -> Basic:
-        return substitute(formula, self.meanings)
+        return substitute(formula, self.system.rules)
 
     def general(self, formula: Basic) -> Basic:
         """In terms of states, time, estimated parameters and settings."""
         return substitute(self.expand(formula), self._shared | {s: self.state_symbol(s) for s in self.states})
+
+    def dynamic(self, formula: Basic) -> Basic:
+        """The general form of a rate or a part of an event, which also hold during an equilibration."""
+        formula = self.general(formula)
+        return formula if self._clock == TIME else substitute(formula, {TIME: self._clock})
 
     def value(self, formula: Basic, stage: Stage) -> Basic:
         """Of a formula that `observed` covers, in terms of the estimated parameters."""
         formula = self.expand(formula)
         for symbol in sorted(formula.free_symbols - stage.constants.keys(), key=str):
             raise Fault(f"an override of a measurement depends on {quote(symbol)}, which is not supported")
+        for symbol in (symbol for symbol in formula.free_symbols if stage.constants[symbol] == UNSET):
+            raise Fault(f"an override of a measurement is {quote(symbol)}, which its condition does not set")
         return substitute(formula, stage.constants)
 
     def condition(self, name: str) -> Condition:
@@ -133,6 +131,7 @@ class Courses:
     def _share(self, name: str, stages: list[Stage], values: list[Basic]) -> Basic:
         if len(set(values)) == 1:
             return values[0]
+        values = [INFINITY if value == UNSET else value for value in values]  # nothing measured reads it
         self._settings[Symbol(name)] = dict(zip(map(id, stages), values, strict=True))
         return Symbol(name)
 
@@ -147,7 +146,7 @@ class Courses:
         return states
 
     def _follow(self, course: Course) -> list[Stage]:
-        begin, stages = next(time for time, _ in course if time > -math.inf), list[Stage]()
+        begin, stages = course[0][0] if course[0][0] > -math.inf else 0, list[Stage]()
         for time, sets in course:
             if stages and self.version > 1:
                 before = (
@@ -165,6 +164,8 @@ class Courses:
                 given = {target: self._work_out(value, own) for target, value in sets.items()}
                 known = {TIME: constant(begin)} | given
                 constants = {symbol: self._work_out(symbol, known) for symbol in self._constants}
+            for target in (target for target, value in given.items() if UNSET in value.free_symbols):
+                raise Fault(f"a condition sets {quote(target)} from a parameter that has no value yet")
             if not stages:
                 given = {state: self._work_out(state, known) for state in self.states}
             stages.append(

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from symengine import Basic, Symbol
 
-from ridgewalk.petab.courses import UNSET, Courses, substitute
+from ridgewalk.petab.courses import UNSET, Courses
+from ridgewalk.petab.operations import substitute
 from ridgewalk.petab.tables import Readout, Tables
 from ridgewalk.problem import Observable
 from ridgewalk.study import limits
@@ -136,7 +137,12 @@ def _stages(rows: pd.DataFrame, courses: Courses) -> list[tuple[str, int]]:
 
 
 def _formulas(name: str, readouts: Mapping[str, Readout]) -> tuple[Basic, Basic]:
-    """The formula and the noise's. The latter may name its own observable, or another."""
-    readout = readouts[name]
-    named = {s: readouts[str(s)].formula for s in readout.spread.free_symbols if str(s) in readouts}
-    return readout.formula, readout.spread.xreplace(named)
+    """The formula and the noise's. Either may name an observable."""
+
+    def expand(formula: Basic, chain: tuple[str, ...]) -> Basic:
+        named = {symbol: str(symbol) for symbol in formula.free_symbols if str(symbol) in readouts}
+        for again in sorted(set(chain).intersection(named.values())):
+            raise Fault(f"the observable {quote(again)} depends on itself")
+        return substitute(formula, {s: expand(readouts[n].formula, (*chain, n)) for s, n in named.items()})
+
+    return expand(readouts[name].formula, (name,)), expand(readouts[name].spread, ())

@@ -8,11 +8,11 @@ from graphlib import CycleError, TopologicalSorter
 import libsbml
 from symengine import Add, Basic, Integer, Symbol
 
-from ridgewalk.petab.formulas import as_condition, as_number, constant, from_sbml
+from ridgewalk.petab.mathml import from_sbml
+from ridgewalk.petab.operations import apply, as_condition, constant, substitute
 from ridgewalk.problem import TIME, Event
+from ridgewalk.study.algebra import as_number
 from ridgewalk.study.faults import Fault, quote
-
-HARMLESS_PACKAGES = ("l3v2extendedmath", "layout", "render")
 
 
 @dataclass
@@ -24,35 +24,19 @@ class System:
     rates: dict[Symbol, Basic] = field(default_factory=dict)  # of the species and all else that changes
     events: list[Event] = field(default_factory=list)
 
+    @property
+    def dynamics(self) -> list[Basic]:
+        """The formulas that are read as time goes on."""
+        of_events = [formula for e in self.events for formula in (e.trigger, *dict(e.change).values())]
+        return [*self.rates.values(), *of_events]
+
 
 def read_sbml(document: libsbml.SBMLDocument) -> System:
-    _check_support(document)
     return _Reader(document.getModel()).read()
 
 
-def _check_support(document: libsbml.SBMLDocument) -> None:
-    for error in map(document.getError, range(document.getNumErrors())):
-        if error.isError() or error.isFatal():
-            raise Fault(
-                f"the SBML model is invalid at line {error.getLine()}: {' '.join(error.getMessage().split())}"
-            )
-    model = document.getModel()
-    if model is None:
-        raise Fault("the SBML file holds no model")
-    plugins = [document.getPlugin(index).getPackageName() for index in range(document.getNumPlugins())]
-    events = list(model.getListOfEvents())
-    found = {
-        **{f"the package {p}": document.getPackageRequired(p) for p in plugins if p not in HARMLESS_PACKAGES},
-        "algebraic rules": any(rule.isAlgebraic() for rule in model.getListOfRules()),
-        "constraints": model.getNumConstraints() > 0,
-        "fast reactions": any(reaction.getFast() for reaction in model.getListOfReactions()),
-        "event delays": any(
-            e.isSetDelay() and libsbml.formulaToL3String(e.getDelay().getMath()) != "0" for e in events
-        ),
-        "event priorities": len(events) > 1 and any(event.isSetPriority() for event in events),
-    }
-    if features := [feature for feature, present in found.items() if present]:
-        raise Fault(f"not supported in an SBML model: {', '.join(features)}")
+def local_parameters(law: libsbml.KineticLaw) -> list[libsbml.Parameter]:
+    return list(law.getListOfLocalParameters() if law.getLevel() > 2 else law.getListOfParameters())
 
 
 class _Reader:
@@ -71,7 +55,8 @@ class _Reader:
                 (system.rates if rule.isRate() else system.rules)[Symbol(rule.getVariable())] = self._math(
                     rule
                 )
-        if TIME in system.initial and system.rules.pop(TIME, None) != TIME:
+        named = TIME in system.initial or model.getReaction(str(TIME)) is not None
+        if named and system.rules.pop(TIME, None) != TIME:
             raise Fault("the id `time` is not supported, unless a rule sets it to the time; rename it")
         system.initial.pop(TIME, None)
         self._read_reactions()
@@ -105,7 +90,8 @@ class _Reader:
                 constant(parameter.getValue()) if parameter.isSetValue() else None
             )
         for place in model.getListOfCompartments():
-            initial[Symbol(place.getId())] = constant(place.getSize()) if place.isSetSize() else None
+            known = place.isSetSize() or model.getLevel() == 1  # where the volume is 1 by default
+            initial[Symbol(place.getId())] = constant(place.getSize()) if known else None
         for species in model.getListOfSpecies():
             symbol, size = Symbol(species.getId()), Symbol(species.getCompartment())
             place = model.getCompartment(species.getCompartment())
@@ -127,7 +113,10 @@ class _Reader:
             law = reaction.getKineticLaw()
             if law is None or not law.isSetMath():
                 raise Fault(f"the reaction {quote(reaction.getId())} has no kinetic law")
-            own = law.getListOfLocalParameters() if model.getLevel() > 2 else law.getListOfParameters()
+            own = local_parameters(law)
+            for each in own:
+                if not each.isSetValue():
+                    raise Fault(f"the parameter {quote(each.getId())} of {reaction.getId()} has no value")
             speed = Symbol(reaction.getId())
             system.rules[speed] = self._math(law, {each.getId(): constant(each.getValue()) for each in own})
             for sign, references in ((-1, reaction.getListOfReactants()), (1, reaction.getListOfProducts())):
@@ -148,7 +137,8 @@ class _Reader:
     def _stoichiometry(self, reference: libsbml.SpeciesReference) -> Basic:
         if reference.isSetStoichiometryMath():
             return self._math(reference.getStoichiometryMath())
-        value = reference.getStoichiometry()
+        # Level 1 has a denominator, where libSBML also puts that of a rational stoichiometryMath.
+        value = reference.getStoichiometry() / reference.getDenominator()
         symbol = Symbol(reference.getId() or f"a stoichiometry of {reference.getSpecies()}")
         if not (reference.isSetId() or math.isnan(value)):
             return constant(value)
@@ -160,7 +150,7 @@ class _Reader:
         graph = {symbol: formula.free_symbols & rules.keys() for symbol, formula in rules.items()}
         try:
             for symbol in TopologicalSorter(graph).static_order():
-                rules[symbol] = rules[symbol].xreplace({used: rules[used] for used in graph[symbol]})
+                rules[symbol] = substitute(rules[symbol], rules)
         except CycleError as error:
             raise Fault(f"the rule for {quote(error.args[1][0])} depends on itself") from None
         system.rates = {symbol: self._expand(rate) for symbol, rate in system.rates.items()}
@@ -169,8 +159,7 @@ class _Reader:
         }
 
     def _expand(self, formula: Basic) -> Basic:
-        rules = self.system.rules
-        return formula.xreplace({used: rules[used] for used in formula.free_symbols & rules.keys()})
+        return substitute(formula, self.system.rules)
 
     def _event(self, event: libsbml.Event, index: int) -> Event:
         name, trigger = event.getId() or f"event {index + 1}", event.getTrigger()
@@ -180,7 +169,7 @@ class _Reader:
             if size in change and species in change:
                 raise Fault(f"setting a concentration and its compartment at once is not supported: {name}")
             if size in change and species not in self.system.rules:  # the amount stays
-                change[species] = species * size / change[size]
+                change[species] = apply("divide", species * size, change[size])
         test = self._expand(as_condition(from_sbml(trigger.getMath(), self.model, {})))
         return Event(
             name,

@@ -1,19 +1,21 @@
 """What the tables of either version of PEtab say, in terms of ids."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import libsbml
 import pandas as pd
 from pydantic import ValidationError
 from symengine import Basic, Symbol
 
 from ridgewalk import priors
+from ridgewalk.petab.files import items, numbers
+from ridgewalk.petab.formulas import from_text
 from ridgewalk.problem import Noise, Parameter, Scale, Transform
-from ridgewalk.study.faults import Fault, quote
+from ridgewalk.study.faults import Fault, quote, suggest
 
+type Row = dict[str, str]  # the cells that are not empty, by their column
 type Course = list[tuple[float, dict[Symbol, Basic]]]  # from each time on, what is set; -inf equilibrates
 
 
@@ -29,14 +31,60 @@ class Readout:
 @dataclass(frozen=True)
 class Tables:
     version: int
-    document: libsbml.SBMLDocument
     estimated: list[Parameter]
     nominal: Mapping[str, float]  # of every parameter in the table; NaN if none is given
     courses: Mapping[str, Course]
     readouts: Mapping[str, Readout]
     # With the columns `course`, `readout`, `time`, `value`, and `overrides`: a pair of tuples of formulas.
     measurements: pd.DataFrame
-    aliases: Mapping[Symbol, Symbol]
+
+
+def rows_by_id(frame: pd.DataFrame, kind: str) -> dict[str, Row]:
+    for place in frame.index[frame[f"{kind}Id"] == ""]:
+        raise Fault(f"{place}: the {kind}Id is empty")
+    check_unique(frame[f"{kind}Id"].tolist(), kind)
+    rows = frame.set_index(f"{kind}Id").to_dict("index")
+    return {str(name): {str(key): cell for key, cell in row.items() if cell} for name, row in rows.items()}
+
+
+def choice(name: str, row: Row, column: str, default: str, choices: Collection[str]) -> str:
+    if (chosen := row.get(column, default)) not in choices:
+        raise Fault(f"{quote(name)} has the unknown {column} {quote(chosen)}; {suggest(chosen, choices)}")
+    return chosen
+
+
+def formula_in(name: str, row: Row, column: str) -> Basic:
+    if not row.get(column):
+        raise Fault(f"{quote(name)} has no {column}")
+    try:
+        return from_text(row[column])
+    except Fault as fault:
+        raise Fault(f"the {column} of {quote(name)}: {fault}") from None
+
+
+def numbers_in(name: str, row: Row, column: str) -> list[float]:
+    try:
+        return [float(item) for item in items(row.get(column, ""))]
+    except ValueError:
+        raise Fault(f"the {column} of {quote(name)} must be numeric, not {quote(row[column])}") from None
+
+
+def nominal_values(parameters: pd.DataFrame) -> dict[str, float]:
+    return dict(zip(parameters["parameterId"], numbers(parameters, "nominalValue").tolist(), strict=True))
+
+
+def measurements_of(rows: pd.DataFrame, courses: Sequence[str]) -> pd.DataFrame:
+    pairs = list(zip(rows["observableParameters"], rows["noiseParameters"], strict=True))
+    overrides = {pair: tuple(tuple(map(from_text, items(cell))) for cell in pair) for pair in set(pairs)}
+    return pd.DataFrame(
+        {
+            "course": courses,
+            "readout": rows["observableId"].tolist(),
+            "time": numbers(rows, "time"),
+            "value": numbers(rows, "measurement"),
+            "overrides": [overrides[pair] for pair in pairs],
+        }
+    )
 
 
 def estimated_parameter(

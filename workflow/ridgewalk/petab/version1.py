@@ -2,15 +2,25 @@
 
 import math
 import re
-from pathlib import Path
 from typing import Any
 
-import pandas as pd
-import petab.v1
 from symengine import Basic, Symbol
 
-from ridgewalk.petab.formulas import from_text
-from ridgewalk.petab.tables import Course, Readout, Tables, check_unique, estimated_parameter
+from ridgewalk.petab.files import Files
+from ridgewalk.petab.formulas import from_text, ids_in
+from ridgewalk.petab.tables import (
+    Course,
+    Readout,
+    Row,
+    Tables,
+    choice,
+    estimated_parameter,
+    formula_in,
+    measurements_of,
+    nominal_values,
+    numbers_in,
+    rows_by_id,
+)
 from ridgewalk.problem import Parameter
 from ridgewalk.study.faults import Fault, quote, suggest
 
@@ -25,117 +35,69 @@ PRIORS = {
 PRIORS |= {f"parameterScale{kind.title()}": kind for kind in ("uniform", "normal", "laplace")}
 
 
-def read_version1(path: Path) -> Tables:
-    problem = petab.v1.Problem.from_yaml(path)
-    frames = {
-        "parameter": problem.parameter_df,
-        "condition": problem.condition_df,
-        "observable": problem.observable_df,
-    }
-    for what, part in (frames | {"measurement": problem.measurement_df, "SBML": problem.model}).items():
-        if part is None:
-            raise Fault(f"the problem has no {what} file")
-    for what, frame in frames.items():
-        check_unique(frame.index, what)
+def read_version1(files: Files) -> Tables:
     parameters, conditions, observables = (
-        {str(name): _filled(row) for name, row in frame.to_dict("index").items()} for frame in frames.values()
+        rows_by_id(files.frames[kind], kind) for kind in ("parameter", "condition", "observable")
     )
-
-    rows = problem.measurement_df
-    pairs = list(
-        zip(_texts(rows, "preequilibrationConditionId"), _texts(rows, "simulationConditionId"), strict=True)
-    )
+    rows = files.frames["measurement"]
+    pairs = list(zip(rows["preequilibrationConditionId"], rows["simulationConditionId"], strict=True))
     courses: dict[str, Course] = {}
-    for resting, name in set(pairs):
+    for resting, name in sorted(set(pairs)):
         steps = [(-math.inf, resting), (0.0, name)] if resting else [(0.0, name)]
         courses[_label(resting, name)] = [(time, _settings(conditions, each)) for time, each in steps]
-    overrides = zip(_texts(rows, "observableParameters"), _texts(rows, "noiseParameters"), strict=True)
-    measurements = pd.DataFrame(
-        {
-            "course": [_label(*pair) for pair in pairs],
-            "readout": _texts(rows, "observableId"),
-            "time": rows["time"].to_numpy(float),
-            "value": rows["measurement"].to_numpy(float),
-            "overrides": [tuple(map(_formulas, pair)) for pair in overrides],
-        }
-    )
     return Tables(
         version=1,
-        document=problem.model.sbml_document,
         estimated=[_parameter(name, row) for name, row in parameters.items() if _is_estimated(name, row)],
-        nominal={name: float(row.get("nominalValue", math.nan)) for name, row in parameters.items()},
+        nominal=nominal_values(files.frames["parameter"]),
         courses=courses,
         readouts={name: _readout(name, row) for name, row in observables.items()},
-        measurements=measurements,
-        aliases={},
+        measurements=measurements_of(rows, [_label(*pair) for pair in pairs]),
     )
-
-
-def _filled(row: dict[str, Any]) -> dict[str, Any]:
-    stripped = {key.strip(): cell.strip() if isinstance(cell, str) else cell for key, cell in row.items()}
-    return {key: cell for key, cell in stripped.items() if not pd.isna(cell) and cell != ""}
-
-
-def _texts(rows: pd.DataFrame, column: str) -> list[str]:
-    return ["" if pd.isna(cell) else str(cell).strip() for cell in rows.get(column, [""] * len(rows))]
-
-
-def _formulas(text: str) -> tuple[Basic, ...]:
-    return tuple(map(from_text, text.split(";"))) if text else ()
 
 
 def _label(resting: str, name: str) -> str:
     return f"{name} after {resting}" if resting else name
 
 
-def _settings(conditions: dict[str, dict[str, Any]], name: str) -> dict[Symbol, Basic]:
+def _settings(conditions: dict[str, Row], name: str) -> dict[Symbol, Basic]:
     if name not in conditions:
         raise Fault(f"a measurement names the unknown condition {quote(name)}; {suggest(name, conditions)}")
-    cells = {target: str(cell) for target, cell in conditions[name].items() if target != "conditionName"}
-    return {Symbol(target): from_text(text) for target, text in cells.items() if text.casefold() != "nan"}
+    cells = conditions[name].items()
+    return {Symbol(target): from_text(text) for target, text in cells if target != "conditionName"}
 
 
-def _choice(name: str, row: dict[str, Any], column: str, default: str | None, choices: Any) -> Any:
-    if (chosen := row.get(column, default)) not in choices:
-        raise Fault(f"{quote(name)} has the unknown {column} {quote(chosen)}; {suggest(chosen, choices)}")
-    return chosen
-
-
-def _is_estimated(name: str, row: dict[str, Any]) -> bool:
-    if row.get("estimate") not in (0, 1):
+def _is_estimated(name: str, row: Row) -> bool:
+    if row.get("estimate") not in ("0", "1", "0.0", "1.0"):
         raise Fault(f"the parameter {quote(name)} needs `estimate` to be 0 or 1")
-    return bool(row["estimate"])
+    return float(row["estimate"]) == 1
 
 
-def _parameter(name: str, row: dict[str, Any]) -> Parameter:
-    base = BASES[_choice(name, row, "parameterScale", None, BASES)]
-    given = _choice(name, row, "objectivePriorType", "parameterScaleUniform", PRIORS)
-    lower, upper = (float(row.get(column, math.nan)) for column in ("lowerBound", "upperBound"))
-    kind, arguments = (
-        PRIORS[given],
-        [float(x) for x in str(row.get("objectivePriorParameters", "")).split(";") if x],
-    )
+def _parameter(name: str, row: Row) -> Parameter:
+    base = BASES[choice(name, row, "parameterScale", "", BASES)]
+    given = choice(name, row, "objectivePriorType", "parameterScaleUniform", PRIORS)
+    lower, upper = ([*numbers_in(name, row, column), math.nan][0] for column in ("lowerBound", "upperBound"))
+    kind, arguments = PRIORS[given], numbers_in(name, row, "objectivePriorParameters")
     if base and given.startswith("parameterScale"):
+        # Beyond the bounds a uniform prior's ends make no difference, and their powers may overflow.
+        top = math.log(upper, base) + 1 if upper > 0 else math.inf
         kind, arguments = (
             f"log-{kind}",
-            [base**x if kind == "uniform" else x * math.log(base) for x in arguments],
+            [base ** min(x, top) if kind == "uniform" else x * math.log(base) for x in arguments],
         )
     if kind.endswith("uniform") and not arguments:
         arguments = [lower, upper]
     return estimated_parameter(name, kind, arguments, lower, upper, "log" if base else "linear")
 
 
-def _readout(name: str, row: dict[str, Any]) -> Readout:
-    for column in {"observableFormula", "noiseFormula"} - row.keys():
-        raise Fault(f"the observable {quote(name)} has no {column}")
-    formula, spread = from_text(str(row["observableFormula"])), from_text(str(row["noiseFormula"]))
+def _readout(name: str, row: Row) -> Readout:
+    formula, spread = (formula_in(name, row, column) for column in ("observableFormula", "noiseFormula"))
 
     def placeholders(prefix: str) -> list[Symbol]:
         pattern = re.compile(rf"{prefix}Parameter([1-9]\d{{0,2}})_{re.escape(name)}")
-        found = (pattern.fullmatch(str(symbol)) for symbol in formula.free_symbols | spread.free_symbols)
+        found = map(pattern.fullmatch, ids_in(row["observableFormula"]) + ids_in(row["noiseFormula"]))
         count = max((int(each[1]) for each in found if each), default=0)
         return [Symbol(f"{prefix}Parameter{index + 1}_{name}") for index in range(count)]
 
-    transform = _choice(name, row, "observableTransformation", "lin", BASES).replace("lin", "none")
-    noise = _choice(name, row, "noiseDistribution", "normal", ("normal", "laplace"))
+    transform: Any = choice(name, row, "observableTransformation", "lin", BASES).replace("lin", "none")
+    noise: Any = choice(name, row, "noiseDistribution", "normal", ("normal", "laplace"))
     return Readout(formula, spread, transform, noise, (placeholders("observable"), placeholders("noise")))
