@@ -99,6 +99,7 @@ def test_the_estimates_are_those_of_the_draws(project):
         expected = np.quantile(posterior[name], [0.025, 0.5, 0.975])
         assert [lower, float(row["median"]), upper] == pytest.approx(expected, rel=0.005)
     assert [name for name, row in table.items() if row["verdict"] == "structural"] == ["fm", "Vm"]
+    assert table["ka"]["owed to the prior"].endswith("the choice between separate values")
 
 
 def test_the_page_reproduces_its_run(project, tmp_path):

@@ -179,6 +179,9 @@ def test_perelson_has_a_second_mode_that_reaches_the_priors_bound(shared, tmp_pa
     )
     assert second.upper < 0.1
     assert second.mass == pytest.approx(0.125, abs=4 * second.mass_error)
+    assert (
+        f"The {second.mass:.0%} outside the profile's interval fits worse" in table.loc["delta", "evidence"]
+    )
     assert result.attrs["climb_finished"]
     assert (table["prior_share"] > 0.5).tolist() == [False, True, False]
     text, details = what_is_determined(table, modes)

@@ -7,10 +7,11 @@ import pandas as pd
 import symengine as se
 import xarray as xr
 
-from ridgewalk.identifiability.assess import MOST_WORK, profiler_at
+from ridgewalk.identifiability.assess import MOST_WORK, as_table, profiler_at
 from ridgewalk.identifiability.columns import MODE_COLUMNS
 from ridgewalk.identifiability.modes import label_modes, mode_table
 from ridgewalk.identifiability.sensitivity import Sensitivity, prior_sensitivity
+from ridgewalk.identifiability.verdicts import SIDES
 from ridgewalk.identifiability.walk import SLACK, THRESHOLD
 from ridgewalk.phrases import MOSTLY_PRIOR, interval, listed, percent, prior_or_bound
 from ridgewalk.posterior.coordinates import coordinate_of
@@ -47,18 +48,26 @@ def with_draws(
         return result, pd.DataFrame(columns=MODE_COLUMNS)
 
     modes, sensitivity = mode_table(labels, draws, names), prior_sensitivity(problem.model.parameters, flat)
-    follows = (sensitivity.share > MOSTLY_PRIOR) & (
-        sensitivity.parts > END_PART * sensitivity.parts.sum(axis=0)
+    # A ridge that bends across the prior's slope answers weakly to it, though nothing else ends that ridge.
+    share = np.maximum(
+        sensitivity.share, result["prior_share"].where(result["verdict"] == "structural", 0).to_numpy()
     )
+    unbounded = np.array([result["open"].isin([side, "both"]) for side in SIDES])
+    moved = sensitivity.parts > END_PART * sensitivity.parts.sum(axis=0)
+    follows = (share > MOSTLY_PRIOR) & (moved | unbounded)
     apart = [modes[(modes["parameter"] == name) & modes["separates"]] for name in names]
     evidence = [
-        " ".join(filter(None, [grounds, _of_modes(apart[a]), _of_prior(sensitivity, follows[:, a], a)]))
-        for a, grounds in enumerate(result["evidence"].to_numpy())
+        " ".join(
+            [
+                row.evidence,
+                *_of_modes(apart[a], row.lower, row.upper),
+                *_of_prior(sensitivity, follows[:, a], a),
+            ]
+        )
+        for a, row in enumerate(as_table(result).itertuples())
     ]
-    # A ridge that bends across the prior's slope answers weakly to it, though nothing else ends that ridge.
-    least = result["prior_share"].where(result["verdict"] == "structural", 0).to_numpy()
     columns = {
-        "prior_share": np.maximum(sensitivity.share, least),
+        "prior_share": share,
         "prior_share_from": ["posterior"] * len(names),
         "prior_sets": ["both" if own.all() else "".join(np.array(ENDS)[own]) for own in follows.T],
         "prior_bound": [_bound(sensitivity, follows[:, a], a) for a in range(len(names))],
@@ -120,21 +129,25 @@ def _refuting_fits(
     return list(fits[list(dict.fromkeys(refuting))]), bool(posterior.max() > posterior[0] + SLACK > -np.inf)
 
 
-def _of_modes(own: pd.DataFrame) -> str:
+def _of_modes(own: pd.DataFrame, lower: float, upper: float) -> list[str]:
+    """`lower` and `upper` are the ends of the profile's interval."""
     if own.empty:
-        return ""
+        return []
     places = [f"{interval(row.lower, row.upper)} ({percent(row.mass)})" for row in own.itertuples()]
-    return f"The posterior has {len(own)} separate modes, which put it at {listed(places)}."
+    sentences = [f"The posterior has {len(own)} separate modes, which put it at {listed(places)}."]
+    if outside := own["mass"][(own["upper"] < lower) | (own["lower"] > upper)].sum():
+        sentences.append(
+            f"The {percent(outside)} outside the profile's interval fits worse, but has room in the prior."
+        )
+    return sentences
 
 
 def _bound(sensitivity: Sensitivity, follows: np.ndarray, a: int) -> float:
     return float(sensitivity.bounds[follows, a][0]) if follows.sum() == 1 else np.nan
 
 
-def _of_prior(sensitivity: Sensitivity, follows: np.ndarray, a: int) -> str:
+def _of_prior(sensitivity: Sensitivity, follows: np.ndarray, a: int) -> list[str]:
     if follows.all():
-        return "Both ends of its credible interval follow the prior."
-    if not follows.any():
-        return ""
+        return ["Both ends of its credible interval follow the prior."]
     source = prior_or_bound(_bound(sensitivity, follows, a))
-    return f"The {ENDS[int(follows.argmax())]} end of its credible interval follows {source}."
+    return [f"The {end} end of its credible interval follows {source}." for end in np.array(ENDS)[follows]]

@@ -20,6 +20,11 @@ def what_is_determined(table: pd.DataFrame, modes: pd.DataFrame) -> tuple[str, l
     return _headline(list(bounded.index[~qualified]), list(bounded.index[qualified]), len(table)), details
 
 
+def chosen_by_prior(table: pd.DataFrame) -> pd.Series:
+    """The parameters of which separate values fit well, though the posterior shows no separate modes."""
+    return (table["verdict"] == "identifiable") & (table["pieces"] > 1) & (table["modes"] <= 1)
+
+
 def _headline(determined: list[str], qualified: list[str], count: int) -> str:
     if len(determined) == count:
         return f"They determine {listed(determined)}{', which is all of the parameters' * (count > 1)}."
@@ -40,7 +45,7 @@ def _undetermined(table: pd.DataFrame) -> list[str]:
 
 def _in_pieces(bounded: pd.DataFrame) -> list[str]:
     split = bounded[bounded["pieces"] > 1]
-    endings = {", so the prior chooses": split["modes"] <= 1, "": split["modes"] > 1}
+    endings = {", so the prior chooses": chosen_by_prior(split), "": ~chosen_by_prior(split)}
     return [
         f"Separate values of {listed(split.index[own])} fit about equally well{ending}."
         for ending, own in endings.items()
@@ -61,7 +66,8 @@ def _separate_modes(modes: pd.DataFrame) -> list[str]:
 
 def _owed_to_prior(table: pd.DataFrame) -> list[str]:
     carried = table[table["prior_share"] > MOSTLY_PRIOR]
-    one_end = carried[carried["prior_sets"].isin(["lower", "upper"])].head(MOST_NAMED)
+    one_sided = carried["prior_sets"].isin(["lower", "upper"]) & (carried["verdict"] != "structural")
+    one_end = carried[one_sided].head(MOST_NAMED)
     sentences = [
         f"The {row.prior_sets} end of the credible interval of {row.Index} "
         f"follows {prior_or_bound(row.prior_bound)}."

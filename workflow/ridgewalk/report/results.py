@@ -24,6 +24,7 @@ class Results:
     fit: pd.DataFrame
     models: pd.DataFrame  # the studies that have these data, if there are several
     candidates: pd.DataFrame  # for the next measurement, best first
+    unjudged: int  # the candidates that were left out
     figures: Mapping[str, Path]  # PNG files, by their stems
 
     @property
@@ -50,7 +51,8 @@ def read_results(folder: Path, paths: Sequence[Path]) -> Results:
     predictions = {path.parent: storage.read_tree(path) for path in paths if _is_prediction(path, folder)}
     models = compare_models(predictions.values())
     own_group = models.loc[models["study"] == run.attrs["study"], "group"]
-    candidates = storage.read(folder / "next_measurement.nc").drop_dims("parameter").to_dataframe()
+    ranking = storage.read(folder / "next_measurement.nc")
+    candidates = ranking.drop_dims("parameter").to_dataframe()
     assessed = storage.read(folder / "identifiability.nc").drop_dims("step")
     identifiability = assessed.to_dataframe()
     return Results(
@@ -65,6 +67,7 @@ def read_results(folder: Path, paths: Sequence[Path]) -> Results:
         fit=fit_table(predictions[folder]),
         models=models[models["group"].isin(own_group)],
         candidates=candidates.assign(timed=candidates["time"].any()),  # in a plain regression all are 0
+        unjudged=int(ranking.attrs["undefined"]),
         figures={path.stem: path for path in paths if path.suffix == ".png"},
     )
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ridgewalk.phrases import interval, number, percent
+from ridgewalk.phrases import MOSTLY_PRIOR, interval, number, percent
+from ridgewalk.report.determined import chosen_by_prior
 from ridgewalk.report.results import Results
 from ridgewalk.report.verdicts import describe_candidate
 
@@ -21,9 +22,18 @@ def estimates(results: Results, truth: Sequence[float] | None) -> pd.DataFrame:
         "95% credible interval": list(map(interval, lower, upper)),
         "true value": [f"{value:.6g}" for value in truth or ()],
         "verdict": results.identifiability["verdict"].tolist(),
-        "owed to the prior": _shares(results.identifiability["prior_share"]),
+        "owed to the prior": _owed_to_prior(results.identifiability),
     }
     return pd.DataFrame({title: cells for title, cells in columns.items() if cells})
+
+
+def _owed_to_prior(table: pd.DataFrame) -> list[str]:
+    """Tighter priors change nothing about a piece of the confidence set that they have already ruled out."""
+    chosen = chosen_by_prior(table) & (table["prior_share"] <= MOSTLY_PRIOR)
+    return [
+        f"{share}, besides the choice between separate values" if own else share
+        for share, own in zip(_shares(table["prior_share"]), chosen, strict=True)
+    ]
 
 
 def modes(results: Results) -> pd.DataFrame:

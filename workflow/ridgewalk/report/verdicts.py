@@ -134,6 +134,9 @@ def _next(results: Results, time_unit: str) -> Answer:
         f"{best['narrowed']} by {best['best_shrinkage']:.0%} on average.",
         f"It is the best of {counted(len(results.candidates), 'candidate')}.",
     ]
+    if results.unjudged:
+        cause = "as the model fails there, or has no value or no noise"
+        details.append(f"Another {results.unjudged:,} could not be judged, {cause}.")
     if best["information"] < LITTLE_INFORMATION:
         details.append("That is little. Offer other states or conditions under the study's key candidates.")
     return Answer("neutral", f"{describe_candidate(best, time_unit)}.", details)
