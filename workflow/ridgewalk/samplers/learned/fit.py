@@ -28,6 +28,9 @@ def refit(mixture: Mixture, points: np.ndarray, weights: np.ndarray, iterations:
             offsets -= shift
             centres[k] += shift
             shapes[k] += trust[k] * ((offsets.T * own) @ offsets - shapes[k])
+        # In a funnel's neck a component would shrink until its shape could not be inverted.
+        variances = np.einsum("kaa->ka", shapes)
+        np.maximum(variances, np.spacing(centres) ** 2 + 1e-200, out=variances)
         mixture = Mixture(masses, centres, shapes)
     kept = mixture.part(mixture.weights > LEAST_WEIGHT)
     return Mixture(
