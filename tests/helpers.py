@@ -1,5 +1,6 @@
 """Builders and checks that tests share."""
 
+from dataclasses import replace
 from textwrap import dedent
 
 import numpy as np
@@ -66,3 +67,8 @@ def assert_derivatives_agree(posterior, position, tolerance=1e-5):
     here = posterior.at(position)
     assert_close(here.gradient, differences(lambda x: posterior.at(x).log_posterior, position), tolerance)
     assert_close(here.metric_derivative, differences(lambda x: posterior.at(x).metric, position), tolerance)
+
+
+def unguarded(problem):
+    """The problem without what keeps the solver from stepping over a pole or a pulse."""
+    return replace(problem, experiment=replace(problem.experiment, stops=()))

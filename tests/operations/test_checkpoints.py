@@ -106,7 +106,7 @@ def test_a_higher_target_extends_a_run(run, tmp_path, name):
     short, _ = run(name, tmp_path / "saved", max_solves=None)
     long, recalled = run(name, tmp_path / "saved", max_solves=None, ess=3000)
     assert_same(long, run(name, max_solves=None, ess=3000))
-    assert recalled == short.attrs["solves"] < long.attrs["solves"]
+    assert recalled == short.attrs["solves"] - short.attrs["audit_solves"] < long.attrs["solves"]
 
 
 def test_a_higher_budget_extends_a_run(run, tmp_path):

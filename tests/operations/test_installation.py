@@ -102,7 +102,7 @@ def test_the_python_api_names_what_is_wrong(finished):
     with pytest.raises(ridgewalk.RidgewalkError, match="chains"):
         analysis.sample(chain=2)
     with pytest.warns(UserWarning, match="not converged"):
-        analysis.sample("metropolis", ess=10**5, max_solves=10_000)
+        analysis.sample("metropolis", max_solves=2000)
 
 
 def test_importing_the_package_leaves_the_engine_alone(tmp_path):

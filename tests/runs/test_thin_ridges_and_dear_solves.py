@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import gamma
 
+from ridgewalk.audit import repeat
 from ridgewalk.checkpoint import open_checkpoint
 from ridgewalk.geometry.search import find_modes
 from ridgewalk.posterior.evaluator import evaluate
@@ -73,7 +74,11 @@ def test_auto_is_exact_under_a_bend_and_goes_on_from_its_checkpoint(tmp_path):
     with open_checkpoint(tmp_path / "saved", "") as saved:
         workers = Workers(checkpoint=saved)
         result = run_auto(study, workers)
-    assert workers.recalled_solves == short.attrs["solves"] < result.attrs["solves"]
+    assert (
+        workers.recalled_solves
+        == short.attrs["solves"] - short.attrs["audit_solves"]
+        < result.attrs["solves"]
+    )
     assert_exact_under_a_bend(result)
     # Damping has taken over from the step size, so steps across the sheet are about as long as it is thick.
     assert result.attrs["damping"] > 10
@@ -126,6 +131,7 @@ def test_the_default_budget_bounds_the_whole_run(shared, monkeypatch, gradients)
     workers.map(lambda evaluator, at: evaluate(evaluator, at, 1), target.of_order(1), [position])
     allowed, workers = gradients * workers.work, Workers()
     monkeypatch.setattr(survey, "MOST_WORK", survey.MOST_WORK * allowed / budget.DEFAULT_WORK)
+    monkeypatch.setattr(repeat, "LEAST_WORK", repeat.LEAST_WORK * allowed / budget.DEFAULT_WORK)
     monkeypatch.setattr(budget, "DEFAULT_WORK", allowed)
     result = sample(workers, target, "auto", study.sampler("auto"), np.random.default_rng(1), study.points)
     assert not result.attrs["converged"]

@@ -47,3 +47,7 @@ def percent(share: float) -> str:
 
 def prior_or_bound(bound: float) -> str:
     return f"the prior's bound of {bound:.3g}" if np.isfinite(bound) else "the prior"
+
+
+def point(names: Iterable[str], values: Iterable[float]) -> str:
+    return listed(f"{name} = {value:.4g}" for name, value in zip(names, values, strict=True))

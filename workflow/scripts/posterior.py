@@ -1,5 +1,6 @@
 """Run one sampler on one study."""
 
+from ridgewalk.diagnostics.status import advice
 from ridgewalk.job import Job, log, run
 from ridgewalk.model_job import checkpoint_for, load_points, load_target, workers_for
 from ridgewalk.samplers.sample import sample
@@ -16,13 +17,20 @@ def main(job: Job) -> None:
         counts = f"{workers.recalled_solves:,} of {workers.solves:,}"
         log.info("%s, %s: %s solves came from the checkpoint.", job.settings["study"], name, counts)
     job.save(result)
-    if not result.attrs["converged"]:
+    found, label = result.attrs, f"{job.settings['study']}, {name}"
+    if found["repeats"]:
+        used = (
+            f"rtol {found['rtol']:.0e}, max_steps {found['max_steps']:,} and {found['stops']:,} extra stops"
+        )
+        log.info("%s: the audit found wrong or failed solves, so the run was repeated with %s.", label, used)
+    if not found["converged"]:
+        solves = f"{found['solves']:,}"
         log.warning(
-            "%s, %s: NOT CONVERGED after %s solves. Do not use its draws: "
-            "raise max_solves, or try another sampler.",
-            job.settings["study"],
-            name,
-            f"{result.attrs['solves']:,}",
+            "%s: NOT CONVERGED after %s solves. Do not use its draws. %s", label, solves, advice(result)
+        )
+    elif not found["ess_target_met"]:
+        log.info(
+            "%s: converged, but the budget ended short of the ESS target of %d.", label, found["ess_target"]
         )
 
 

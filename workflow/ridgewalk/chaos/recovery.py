@@ -55,7 +55,7 @@ def recover(
     for (row, horizon), (column, sampler) in product(enumerate(horizons), enumerate(SAMPLERS)):
         if sampler in stopped:
             continue
-        target = Target(up_to(problem, horizon), study.solver.model_copy(update={"rtol": front.rtol}))
+        target = Target(up_to(problem, horizon), front.accuracy.options)
         budget = front.budget if sampler == "horizon" else _Work(Workers(), None, work)
         if sampler == "chain":
             chains = initial_chains(CHAIN, target.coordinates.draw_prior(generator, ISLANDS), generator)
@@ -67,7 +67,12 @@ def recover(
                 else raise_power(budget, target, ISLANDS, PARTICLES, generator)
             ).particles
             draws, finished = particles.positions, particles.power == 1
-        table[row, column] = *_judge(target, draws, truth), budget.workers.work, finished, front.rtol
+        table[row, column] = (
+            *_judge(target, draws, truth),
+            budget.workers.work,
+            finished,
+            front.accuracy.options.rtol,
+        )
         if not (finished and table[row, column, 0] < LOST):
             stopped.add(sampler)
     return xr.Dataset(

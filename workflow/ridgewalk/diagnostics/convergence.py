@@ -9,6 +9,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 R_HAT_LIMIT = 1.01
+USABLE_ESS = 400
 AXES = {"chain_axis": 0, "draw_axis": 1}
 
 
@@ -26,6 +27,22 @@ class Convergence:
 
     def meets(self, target: float) -> np.ndarray:
         return (self.r_hat < R_HAT_LIMIT) & (np.minimum(self.ess_bulk, self.ess_tail) >= target)
+
+    def shortfalls(self, target: int) -> dict[int, str]:
+        """What keeps each parameter's draws from being usable, with the worst parameter first."""
+        needed, sizes = min(target, USABLE_ESS), np.minimum(self.ess_bulk, self.ess_tail)
+        found = {}
+        for a in np.lexsort((sizes, -np.maximum(self.r_hat, R_HAT_LIMIT))).tolist():
+            r_hat, causes = self.r_hat[a], []
+            if r_hat == np.inf:
+                causes.append("a chain never moved")
+            elif r_hat >= R_HAT_LIMIT:
+                causes.append(f"R-hat {r_hat:.3f} is not under {R_HAT_LIMIT}")
+            if sizes[a] < needed:
+                causes.append(f"ESS {int(sizes[a])} is under {needed}")
+            if causes:
+                found[a] = " and ".join(causes)
+        return found
 
 
 def assess(draws: np.ndarray) -> Convergence:

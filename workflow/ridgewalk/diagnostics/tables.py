@@ -7,7 +7,8 @@ import pandas as pd
 import xarray as xr
 from arviz_stats.base import array_stats
 
-from ridgewalk.diagnostics.convergence import AXES, R_HAT_LIMIT, assess
+from ridgewalk.diagnostics.convergence import AXES, assess
+from ridgewalk.diagnostics.status import CONVERGED, NOT_CONVERGED, draws_of, status_of
 
 LEVELS = {"q05": 0.05, "q25": 0.25, "q50": 0.5, "q75": 0.75, "q95": 0.95}
 
@@ -38,6 +39,8 @@ def compare(runs: Mapping[str, xr.DataTree], summary: pd.DataFrame) -> pd.DataFr
                 "acceptance_rate": float(statistics["acceptance_rate"].mean()),
                 "failed_solves": int(statistics["failed_solves"].sum()),
                 "log_evidence": run.attrs.get("log_evidence", np.nan),
+                "ess_target_met": bool(run.attrs.get("ess_target_met", run.attrs["converged"])),
+                "status": status_of(run),
             }
         )
     return pd.DataFrame(rows)
@@ -45,7 +48,7 @@ def compare(runs: Mapping[str, xr.DataTree], summary: pd.DataFrame) -> pd.DataFr
 
 def _summarise_run(name: str, run: xr.DataTree) -> pd.DataFrame:
     posterior, target = run["posterior"].to_dataset(), run.attrs["ess_target"]
-    draws = np.stack([posterior[parameter].to_numpy() for parameter in posterior], axis=-1)
+    draws = draws_of(run)
     convergence = assess(draws)
     with np.errstate(all="ignore"):
         errors = {f"mcse_{kind}": array_stats.mcse(draws, method=kind, **AXES) for kind in ("mean", "median")}
@@ -64,15 +67,8 @@ def _summarise_run(name: str, run: xr.DataTree) -> pd.DataFrame:
             "converged": bool(run.attrs["converged"]),
         }
     )
-    return table.assign(status=[_status(row, target) for _, row in table.iterrows()])
-
-
-def _status(row: pd.Series, target: int) -> str:
-    if row["converged"]:
-        return "converged"
-    ess = min(row["ess_bulk"], row["ess_tail"])
-    causes = (
-        [f"R-hat {row['r_hat']:.3f} is not under {R_HAT_LIMIT}"] if not row["r_hat"] < R_HAT_LIMIT else []
-    )
-    causes += [f"ESS {ess:.0f} is under {target}"] if ess < target else []
-    return f"NOT CONVERGED: {' and '.join(causes) or 'this parameter passes, but the run does not'}"
+    # The run's own status names only its worst parameter, so a parameter's row names its own shortfall.
+    status = status_of(run)
+    has_own = status != CONVERGED and run.attrs.get("audit", "passed") == "passed"
+    own = convergence.shortfalls(target) if has_own else {}
+    return table.assign(status=[NOT_CONVERGED + own[a] if a in own else status for a in range(len(table))])

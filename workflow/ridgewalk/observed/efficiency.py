@@ -85,7 +85,7 @@ def _measure(
     }
     tails = tail_errors({"run": xr.DataTree.from_dict({"posterior": xr.Dataset(draws)})}, reference)
     return {
-        "converged": run.converged,
+        "converged": run.met_target,
         "ess": ess,
         "ess_per_draw": ess / steps,
         "ess_per_work": ess / (workers.work - warmed),

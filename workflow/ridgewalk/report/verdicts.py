@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from ridgewalk.diagnostics.convergence import R_HAT_LIMIT
+from ridgewalk.diagnostics.status import advice
 from ridgewalk.phrases import MOST_NAMED, UNFINISHED_CLIMB, counted, listed
 from ridgewalk.report.determined import what_is_determined
 from ridgewalk.report.results import Results
@@ -49,15 +49,16 @@ def _convergence(results: Results) -> Answer:
     measured = f"The lowest effective sample size is {ess:,.0f}, for a target of {target:,}, and "
     measured += f"the highest R-hat is {r_hat:.3f}" if np.isfinite(r_hat) else "a chain never moved"
     if results.converged:
-        return Answer("good", f"Yes, {results.sampler} has converged.", [f"{measured}."])
-    cause = f"R-hat must be under {R_HAT_LIMIT}"
-    if ess >= target and r_hat < R_HAT_LIMIT:
-        cause = "Both pass, but the run ended before it could show that its draws are the posterior's"
-    remedy = "Raise max_solves and run again" + ", or use the sampler auto" * (results.sampler != "auto")
+        details = [f"{measured}."]
+        if ess < target:
+            details.append("The budget ended short of the target, but that is enough to use the draws.")
+        if results.run.attrs.get("repeats"):
+            details.append("The audit found wrong or failed solves, so the run was repeated more carefully.")
+        return Answer("good", f"Yes, {results.sampler} has converged.", details)
     return Answer(
         "bad",
         f"No. {results.sampler} has NOT CONVERGED, so this page states nothing that rests on its draws.",
-        [f"{measured}. {cause}.", f"{remedy}."],
+        [advice(results.run), f"{measured}."],
     )
 
 

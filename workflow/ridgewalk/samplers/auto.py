@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from ridgewalk.diagnostics.convergence import assess
 from ridgewalk.geometry.climb import Mode
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers import state
@@ -19,7 +20,7 @@ from ridgewalk.samplers.learned.learn import bending_work, from_modes, learn, le
 from ridgewalk.samplers.learned.mixed import MixedChains, log_freeing_rate
 from ridgewalk.samplers.local import Local, best_local, brief_local
 from ridgewalk.samplers.result import Run
-from ridgewalk.samplers.starts import scatter
+from ridgewalk.samplers.starts import scatter, with_gradients
 
 LEAST_SHARE = 0.1  # of the work, for the kernel that measures worse
 MOST_FREEING_RATE = 0.2  # over the posterior. Up to it, freeing steps get as much work as the proposals
@@ -46,20 +47,20 @@ def run_auto(
         )
 
         give_up = partial(_proves_too_thin, budget, mixed, drawn, budget.workers.work)
-        trace, converged = collect(budget, mixed.draw, ess, give_up if leans_on_mixture else None)
+        trace, met_target = collect(budget, mixed.draw, ess, give_up if leans_on_mixture else None)
         weights = mixed.weights
         trusted = weights.light_tailed or not leans_on_mixture
-        if (converged and trusted) or budget.spent > LAST_RESTART or not leans_on_mixture:
+        if (met_target and trusted) or budget.spent > LAST_RESTART or not leans_on_mixture:
             break
         # The draws so far become warm-up.
         mixture, drawn, local = _relearn(budget, target, mixed, local, generator)
-    return Run(trace, converged and trusted, mixed.chains, _findings(mixed, trace, converged))
+    return Run(trace, met_target, mixed.chains, target.options, _findings(mixed, trace, ess))
 
 
-def _findings(mixed: MixedChains, trace: Trace, converged: bool) -> dict[str, float]:
+def _findings(mixed: MixedChains, trace: Trace, ess: int) -> dict[str, float]:
     weights, bent = mixed.weights, isinstance(mixed.mixture, BentMixture)
     findings = {"pareto_k": weights.pareto_k} if bent else weights.findings()
-    if bent and converged and weights.reliable:
+    if bent and weights.reliable and not assess(trace.draws).shortfalls(ess):
         proposed = mixed.mixture.log_density(trace.pooled).reshape(trace.log_densities.shape)
         findings |= bridged_evidence(weights.logarithms, trace.log_densities - proposed)
     return findings | {
@@ -112,6 +113,7 @@ def _relearn(
         local = brief_local(budget, target, mixture, drawn, len(positions), generator)
     elif local.brief and isinstance(mixture, BentMixture):
         # Not from the modes, which on such a ridge lie in its thinnest parts, where no kernel moves.
+        positions = with_gradients(budget.workers, target, positions, drawn)
         local = best_local(budget, target, positions, generator, drawn.variances)
     return mixture, drawn, local
 

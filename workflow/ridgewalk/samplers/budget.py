@@ -1,6 +1,6 @@
 """How much a run may spend. Both measures are counts, so that a seed fixes the draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ridgewalk.workers import Workers
 
@@ -12,11 +12,13 @@ DEFAULT_WORK = 400 * 10**9
 class Budget:
     workers: Workers
     max_solves: int | None
+    # The share that was spent before this budget began, as by a run that is now repeated.
+    earlier: float = field(default=0.0, kw_only=True)
 
     @property
     def spent(self) -> float:
         """The share used so far."""
-        return self.share(self.workers.solves, self.workers.work)
+        return self.share(self.workers.solves, self.workers.work) - self.earlier
 
     def share(self, solves: float, work: float) -> float:
         """What a job of so many solves and so much work takes of the whole."""

@@ -1,4 +1,4 @@
-"""Draw from a frozen kernel until the draws have converged or the budget ends."""
+"""Draw from a frozen kernel until the draws meet the ESS target or the budget ends."""
 
 from collections.abc import Callable
 
@@ -19,7 +19,7 @@ def collect(
     ess: int,
     give_up: Callable[[float], bool] | None = None,
 ) -> tuple[Trace, bool]:
-    """Return the draws and whether they converged. `draw(count, thinning)` continues the chains,
+    """Return the draws and whether they met the target. `draw(count, thinning)` continues the chains,
     and `give_up` is asked with the highest ESS so far.
 
     The target decides only where to stop, so a run with a higher one begins with the very same draws.

@@ -12,6 +12,7 @@ from ridgewalk.samplers.ladder import draws_a_step
 from ridgewalk.samplers.learned.bend import BentMixture, Proposal
 from ridgewalk.samplers.learned.importance import Proposals
 from ridgewalk.samplers.metrics import covariance
+from ridgewalk.samplers.starts import with_gradients
 from ridgewalk.samplers.warmup import FIRST_STEPS, WarmUp, initial_chains
 from ridgewalk.settings import SamplerOptions
 
@@ -45,6 +46,7 @@ def brief_local(
 ) -> Local:
     """Started from the draws, whose weights must be usable."""
     starts = drawn.positions[generator.choice(len(drawn.positions), chains, p=drawn.weights.shares)]
+    starts = with_gradients(budget.workers, target, starts, drawn)
     damping = mixture.scouted.damping if isinstance(mixture, BentMixture) else BRIEF.damping
     started = initial_chains(BRIEF.model_copy(update={"damping": damping}), starts, generator)
     return tune(budget, target, BRIEF, started, drawn.variances)

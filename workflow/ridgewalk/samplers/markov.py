@@ -66,5 +66,5 @@ def run_frozen(budget: Budget, target: Target, chains: Chains, ess: int) -> Run:
         chains = moved.chains
         return moved.trace
 
-    trace, converged = collect(budget, draw, ess)
-    return Run(trace, converged, chains)
+    trace, met_target = collect(budget, draw, ess)
+    return Run(trace, met_target, chains, target.options)

@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 
 from ridgewalk.samplers.chains import Chains, Trace
+from ridgewalk.settings import SolverOptions
 
 
 @dataclass(frozen=True)
 class Run:
     trace: Trace  # in the target's coordinates
-    converged: bool
+    met_target: bool  # of ESS, with a low R-hat
     chains: Chains  # as tuned
+    options: SolverOptions  # those that the draws were solved with
     findings: dict[str, float] = field(default_factory=dict)  # such as the evidence
+    shortfall: str = ""  # why the draws are not the posterior's, whatever their R-hat and ESS

@@ -1,10 +1,13 @@
-"""Run any sampler on a problem, and lay its draws out as ArviZ does."""
+"""Run any sampler on a problem, audit it, and lay its draws out as ArviZ does."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
+from ridgewalk.audit.repeat import Attempt, audited
+from ridgewalk.diagnostics.status import verdict
 from ridgewalk.geometry.search import find_map
 from ridgewalk.posterior.evaluator import OUT_OF_STEPS
 from ridgewalk.posterior.target import Target
@@ -13,13 +16,14 @@ from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.markov import run_chains, start_chains
 from ridgewalk.samplers.result import Run
 from ridgewalk.samplers.smc.run import run_smc
-from ridgewalk.samplers.state import HAMILTONIAN, Outcome
+from ridgewalk.samplers.state import HAMILTONIAN, Outcome, order_needed
 from ridgewalk.samplers.survey import survey
 from ridgewalk.samplers.warmup import DYNAMICS
 from ridgewalk.settings import SamplerOptions
 from ridgewalk.workers import Workers
 
 DEFAULT_ESS = {"auto": 4000}
+LAST_REPEAT = 2.0  # budgets, after which a run that fails its audit is no longer repeated
 
 
 def sample(
@@ -31,9 +35,48 @@ def sample(
     points: Mapping[str, np.ndarray],
 ) -> xr.DataTree:
     """`points` are the study's, on the natural scale. `generative`, if there is one, is one more start."""
-    started = workers.cpu_seconds()
-    budget, ess = Budget(workers, options.max_solves), options.ess or DEFAULT_ESS.get(name, 1000)
-    guesses = [points["generative"]] if "generative" in points else []
+    started, ess = workers.cpu_seconds(), options.ess or DEFAULT_ESS.get(name, 1000)
+    whole = Budget(workers, options.max_solves)
+
+    def attempt(current: Target) -> Attempt[tuple[Run, int]]:
+        budget = replace(whole, earlier=whole.spent)
+        run, out_of_steps = _run(budget, current, name, options, generator, points, ess)
+        # `auto` and `smc` also propose without derivatives, so they reach whatever has a density.
+        order = 0 if name in ("auto", "smc") else order_needed(run.chains.sampler)
+        draws = run.trace.pooled[: 0 if run.shortfall else None]
+        met_failures = bool(run.trace.outcomes[..., Outcome.FAILED_SOLVE].any())
+        return Attempt(
+            (run, out_of_steps), run.options, draws, order, whole.spent < LAST_REPEAT, met_failures
+        )
+
+    audit = audited(workers, target, generator, attempt)
+    run, out_of_steps = audit.result
+    tree = _lay_out(target, run)
+    if audit.failed_solves is not None:
+        tree["failed_solves"] = audit.failed_solves
+    if audit.fault:
+        tree.attrs = {key: x for key, x in tree.attrs.items() if not str(key).startswith("log_evidence")}
+    tree.attrs.update(
+        verdict(tree, ess, audit.fault or run.shortfall, run.met_target) | audit.attributes,
+        sampler=name,
+        solves=workers.solves,
+        solves_out_of_steps=out_of_steps,
+        cpu_seconds=workers.cpu_seconds() - started,
+    )
+    return tree
+
+
+def _run(
+    budget: Budget,
+    target: Target,
+    name: str,
+    options: SamplerOptions,
+    generator: np.random.Generator,
+    points: Mapping[str, np.ndarray],
+    ess: int,
+) -> tuple[Run, int]:
+    """The run, and how many of its solves after the search ran out of steps."""
+    workers, guesses = budget.workers, [points["generative"]] if "generative" in points else []
     # Over the horizon, no solve goes beyond the data taken in, and the particles check the accuracy.
     by_horizon = name == "smc" and options.tempering == "horizon"
     target, modes = (target, []) if by_horizon else survey(workers, target, generator, guesses)
@@ -51,16 +94,7 @@ def sample(
         run = run_chains(
             budget, target, options, start_chains(budget, target, options, generator, modes, start), ess
         )
-
-    tree = _lay_out(target, run)
-    tree.attrs.update(
-        sampler=name,
-        ess_target=ess,
-        solves=workers.solves,
-        solves_out_of_steps=int(workers.counts[OUT_OF_STEPS] - out_of_steps),
-        cpu_seconds=workers.cpu_seconds() - started,
-    )
-    return tree
+    return run, int(workers.counts[OUT_OF_STEPS] - out_of_steps)
 
 
 def _lay_out(target: Target, run: Run) -> xr.DataTree:
@@ -80,14 +114,12 @@ def _lay_out(target: Target, run: Run) -> xr.DataTree:
         "irreversible_steps": trace.outcomes[..., Outcome.IRREVERSIBLE_STEP],
     }
     root = {
-        "converged": int(run.converged),
         "thinning": trace.thinning,
         "dynamics": list(DYNAMICS)[run.chains.sampler.dynamics],
         "step_size": run.chains.step_size,
         "path_steps": run.chains.sampler.steps if run.chains.sampler.dynamics >= HAMILTONIAN else 1,
         "slack": run.chains.sampler.slack,
         "damping": run.chains.sampler.damping - 1,
-        "rtol": target.options.rtol,
     }
     return xr.DataTree.from_dict(
         {

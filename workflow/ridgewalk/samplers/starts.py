@@ -5,11 +5,13 @@ import numpy as np
 from ridgewalk.geometry.climb import Mode
 from ridgewalk.posterior.evaluator import Evaluator, evaluate
 from ridgewalk.posterior.target import Target
+from ridgewalk.samplers.learned.importance import Proposals
 from ridgewalk.samplers.metrics.covariance import invert_definite
 from ridgewalk.workers import Workers
 
 LEAST_SHARE = 0.01  # of the heaviest mode's mass
 HALVINGS = 20
+SPARE_STARTS = 64
 
 
 def scatter(
@@ -32,6 +34,13 @@ def scatter(
         np.vstack([points[height > mode.log_density - target.size - 3], mode.position])
         for mode, points, height in zip(chosen, candidates, heights, strict=True)
     ]
+    return np.array(workers.map(_first_with_gradient, target.of_order(1), plans))
+
+
+def with_gradients(workers: Workers, target: Target, starts: np.ndarray, drawn: Proposals) -> np.ndarray:
+    """Sensitivities can fail where the values alone are solved. A heavy draw replaces such a start."""
+    heavy = drawn.positions[np.argsort(-drawn.weights.logarithms, kind="stable")[:SPARE_STARTS]]
+    plans = [np.vstack([start, np.roll(heavy, -chain, axis=0)]) for chain, start in enumerate(starts)]
     return np.array(workers.map(_first_with_gradient, target.of_order(1), plans))
 
 

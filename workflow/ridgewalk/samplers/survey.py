@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ridgewalk.audit.accuracy import LARGEST_ERROR, TIGHTEST, Accuracy, largest_gap
 from ridgewalk.geometry.climb import Mode
 from ridgewalk.geometry.search import MOST_WORK, find_modes
 from ridgewalk.posterior.target import Target
@@ -11,9 +12,7 @@ from ridgewalk.samplers.starts import scatter
 from ridgewalk.workers import Workers
 
 PROBES = 16
-LARGEST_ERROR = 0.02  # in the log likelihood
 MISLEADING_ERROR = 1.0  # from which the search may have gone wrong, and is repeated
-TIGHTEST = 1e-12
 
 
 def survey(
@@ -23,12 +22,8 @@ def survey(
     limit = workers.work + MOST_WORK
     modes = find_modes(workers, target, generator, guesses, MOST_WORK)
     while target.options.rtol > TIGHTEST:
-        options = target.options.model_copy(update={"rtol": max(target.options.rtol / 100, TIGHTEST)})
-        tighter = Target(target.problem, options, target.chart)
-        probes = scatter(workers, target, modes, PROBES, generator)
-        usual, better = (workers.densities(each.batches, probes)[:, 0] for each in (target, tighter))
-        solved = np.isfinite(usual + better)
-        error = np.abs(usual[solved] - better[solved]).max(initial=0)
+        tighter = Accuracy(target.options).tighter().target(target)
+        error = largest_gap(workers, target, tighter, scatter(workers, target, modes, PROBES, generator))
         if error <= LARGEST_ERROR:
             break
         target = tighter

@@ -1,10 +1,12 @@
 """Reference quantiles by importance sampling, which shares no kernel with the samplers that it judges."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
+from ridgewalk.audit.repeat import Attempt, audited
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.learned.importance import Proposals, propose
@@ -15,13 +17,35 @@ from ridgewalk.workers import Workers
 LEVELS = [0.05, 0.25, 0.5, 0.75, 0.95]
 DRAWS, ATTEMPTS = 200_000, 4
 MOST_WORK = 60 * 10**9  # an attempt
+AUDITED_DRAWS = 1000
 
 
 def reference_quantiles(
     workers: Workers, target: Target, generator: np.random.Generator, guesses: Sequence[np.ndarray] = ()
 ) -> xr.Dataset:
+    audit = audited(workers, target, generator, partial(_attempt, workers, generator, guesses))
+    drawn = audit.result
+    weights, reliable = drawn.weights, drawn.weights.reliable and not audit.fault
+    quantiles = np.full((len(LEVELS), target.size), np.nan)
+    if reliable:
+        positions = np.quantile(
+            drawn.positions, LEVELS, axis=0, weights=weights.shares, method="inverted_cdf"
+        )
+        quantiles = target.coordinates.natural(positions)
+    findings = {"pareto_k": weights.pareto_k} if audit.fault else weights.findings()
+    return xr.Dataset(
+        {"quantile": (("level", "parameter"), quantiles)},
+        {"level": LEVELS, "parameter": target.problem.parameter_names},
+        findings | {"effective_size": weights.effective_size, "reliable": int(reliable)},
+    )
+
+
+def _attempt(
+    workers: Workers, generator: np.random.Generator, guesses: Sequence[np.ndarray], target: Target
+) -> Attempt[Proposals]:
+    budget = Budget(workers, None, earlier=Budget(workers, None).spent)
     target, modes = survey(workers, target, generator, guesses)
-    budget, mixture = Budget(workers, None), from_modes(modes)
+    mixture = from_modes(modes)
     drawn: Proposals | None = None
     for _ in range(ATTEMPTS):
         mixture, trial = learn(budget, target, mixture, generator, drawn)
@@ -29,15 +53,8 @@ def reference_quantiles(
         if drawn.weights.reliable or trial.weights.effective_size < 30:
             break
     assert drawn is not None
-    weights = drawn.weights
-    quantiles = np.full((len(LEVELS), target.size), np.nan)
-    if weights.reliable:
-        positions = np.quantile(
-            drawn.positions, LEVELS, axis=0, weights=weights.shares, method="inverted_cdf"
-        )
-        quantiles = target.coordinates.natural(positions)
-    return xr.Dataset(
-        {"quantile": (("level", "parameter"), quantiles)},
-        {"level": LEVELS, "parameter": target.problem.parameter_names},
-        weights.findings() | {"effective_size": weights.effective_size, "reliable": int(weights.reliable)},
+    if not drawn.weights.reliable:
+        return Attempt(drawn, target.options, drawn.positions[:0])
+    return Attempt(
+        drawn, target.options, generator.choice(drawn.positions, AUDITED_DRAWS, p=drawn.weights.shares)
     )

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from ridgewalk.audit.accuracy import LARGEST_ERROR, TIGHTEST, TIGHTEST_CHECK, Accuracy, largest_gap
 from ridgewalk.errors import SolveError
 from ridgewalk.horizons import horizons_of, up_to
 from ridgewalk.posterior.target import Target
@@ -15,7 +16,7 @@ from ridgewalk.samplers.smc.bridge import Bridge, Guide, fit_guides, move_in_bat
 from ridgewalk.samplers.smc.particles import KEPT_EFFICIENCY, Particles
 from ridgewalk.samplers.smc.stages import Annealed, forget, from_prior
 from ridgewalk.samplers.state import WALK
-from ridgewalk.samplers.survey import LARGEST_ERROR, PROBES, TIGHTEST
+from ridgewalk.samplers.survey import PROBES
 from ridgewalk.samplers.warmup import ACCEPTANCE, initial_chains
 from ridgewalk.settings import SamplerOptions
 
@@ -39,9 +40,9 @@ class Front:
     ) -> None:
         self.budget, self.workers, self.whole, self.generator = budget, budget.workers, target, generator
         self.times, self.place, self.stride = horizons_of(target.problem), 0, 1
-        self.rtol, self.accurate = target.options.rtol, True
-        self._targets: dict[tuple[int, float], Target] = {}
-        self.bridge = Bridge(self._target(0, self.rtol))
+        self.accuracy, self.accurate = Accuracy(target.options), True
+        self._targets: dict[tuple[int, Accuracy], Target] = {}
+        self.bridge = Bridge(self._target(0))
         self.particles = from_prior(self.workers, self.bridge.later, islands, count, generator)
         self.chains = initial_chains(KERNEL, self.particles.positions[0, :1].copy(), generator)
 
@@ -56,8 +57,8 @@ class Front:
             if self.budget.spent >= 1 and self.particles.stages:
                 break
             self._raise_power(last)
-        findings = {"horizon": float(self.times[self.place]), "rtol": self.rtol}
-        return Annealed(self.particles, self.chains, findings, self.accurate)
+        findings = {"horizon": float(self.times[self.place])}
+        return Annealed(self.particles, self.chains, self.accuracy.options, findings, self.accurate)
 
     def _raise_power(self, last: int) -> None:
         particles = self.particles
@@ -84,7 +85,7 @@ class Front:
         """Take as many times as the weights can bear. If even one is too much, the power bridges it."""
 
         def gains_at(stride: int) -> np.ndarray:
-            likelihoods = self._densities(self._target(self.place + stride, self.rtol))[0]
+            likelihoods = self._densities(self._target(self.place + stride))[0]
             return likelihoods - self.particles.log_likelihoods
 
         def bearable(gains: np.ndarray) -> bool:
@@ -108,22 +109,18 @@ class Front:
         """Bridge to a tighter tolerance if the solver's error shows, as it grows with the horizon."""
         probes = self.particles.positions.reshape(-1, self.whole.size)
         probes = probes[:: max(len(probes) // PROBES, 1)]
-        usual, better = (
-            self.workers.densities(self._target(self.place, rtol).batches, probes)[:, 0]
-            for rtol in (self.rtol, self.rtol / 10)
-        )
-        solved = np.isfinite(usual + better)
-        self.accurate = bool(np.abs(usual[solved] - better[solved]).max(initial=0) <= LARGEST_ERROR)
-        if self.accurate or self.rtol <= TIGHTEST:
+        tighter = self._target(self.place, self.accuracy.tighter(10, TIGHTEST_CHECK))
+        self.accurate = largest_gap(self.workers, self._target(self.place), tighter, probes) <= LARGEST_ERROR
+        if self.accurate or self.accuracy.options.rtol <= TIGHTEST:
             return False
-        self.rtol = max(self.rtol / 10, TIGHTEST)
-        likelihoods = self._densities(self._target(self.place, self.rtol))[0]
+        self.accuracy = self.accuracy.tighter(10)
+        likelihoods = self._densities(self._target(self.place))[0]
         self._open_bridge(likelihoods - self.particles.log_likelihoods)
         return True
 
     def _open_bridge(self, gains: np.ndarray) -> None:
         particles = self.particles
-        self.bridge = Bridge(self._target(self.place, self.rtol), self.bridge.later)
+        self.bridge = Bridge(self._target(self.place), self.bridge.later)
         for positions in particles.positions[~np.isfinite(gains).any(axis=1)]:
             lost = f"No particle of an island can be solved to time {self.times[self.place]:g}."
             try:
@@ -139,9 +136,9 @@ class Front:
         rows = self.workers.densities(target.batches, positions.reshape(-1, target.size))
         return rows.T.reshape(2, *positions.shape[:2])
 
-    def _target(self, place: int, rtol: float) -> Target:
-        if (place, rtol) not in self._targets:
-            whole = self.whole
-            options = whole.options.model_copy(update={"rtol": rtol})
-            self._targets[place, rtol] = Target(up_to(whole.problem, self.times[place]), options, whole.chart)
-        return self._targets[place, rtol]
+    def _target(self, place: int, accuracy: Accuracy | None = None) -> Target:
+        accuracy = accuracy or self.accuracy
+        if (place, accuracy) not in self._targets:
+            problem = up_to(self.whole.problem, self.times[place])
+            self._targets[place, accuracy] = Target(problem, accuracy.options, self.whole.chart)
+        return self._targets[place, accuracy]

@@ -38,4 +38,4 @@ def raise_power(
         workers.announce(f"{islands * count} particles at power {particles.power:.2g}")
         fitted = partial(sweep, fit_mixtures(particles))
         particles, chains = forget(budget, fitted, particles, chains, generator, particles.power == 1)
-    return Annealed(particles, chains)
+    return Annealed(particles, chains, target.options)

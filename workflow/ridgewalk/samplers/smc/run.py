@@ -9,6 +9,7 @@ from ridgewalk.samplers.chains import Trace
 from ridgewalk.samplers.result import Run
 from ridgewalk.samplers.smc.horizon import extend_horizon
 from ridgewalk.samplers.smc.power import raise_power
+from ridgewalk.samplers.smc.stages import Annealed
 from ridgewalk.samplers.state import Outcome
 from ridgewalk.settings import SamplerOptions
 
@@ -26,10 +27,10 @@ def run_smc(
         annealed = TEMPERINGS[options.tempering](budget, target, islands, count, generator)
         particles = annealed.particles
         convergence, arrived = assess(particles.positions), particles.power == 1 and annealed.accurate
-        converged = arrived and bool(convergence.meets(ess).all())
+        met_target = arrived and bool(convergence.meets(ess).all())
         growth = int(np.clip(np.ceil(1.2 * ess / max(convergence.ess, 1)), 2, 8))
         growth = min(growth, int((1 - budget.spent) / (budget.spent - before)), MOST_PARTICLES // count)
-        if converged or not arrived or growth < 2:
+        if met_target or not arrived or growth < 2:
             break
         count *= growth
 
@@ -39,4 +40,12 @@ def run_smc(
         findings |= {"log_evidence": log_evidence, "log_evidence_error": error}
     outcomes = np.zeros((islands, count, len(Outcome)), dtype=np.int64)
     trace = Trace(particles.positions, particles.log_likelihoods + particles.log_priors, outcomes, 1)
-    return Run(trace, converged, annealed.chains, findings)
+    return Run(trace, met_target, annealed.chains, annealed.options, findings, _shortfall(annealed))
+
+
+def _shortfall(annealed: Annealed) -> str:
+    if annealed.particles.power < 1:
+        return "the budget ended before the particles reached the posterior"
+    if not annealed.accurate:
+        return f"the solver's error shows in the likelihood even with rtol {annealed.options.rtol:.0e}"
+    return ""

@@ -10,6 +10,7 @@ from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.budget import Budget
 from ridgewalk.samplers.chains import Chains
 from ridgewalk.samplers.smc.particles import Particles
+from ridgewalk.settings import SolverOptions
 from ridgewalk.workers import Workers
 
 MOST_SWEEPS = 10
@@ -23,6 +24,7 @@ type Sweep = Callable[[Particles, Chains, np.random.Generator], tuple[Particles,
 class Annealed:
     particles: Particles
     chains: Chains  # the local kernel, as tuned
+    options: SolverOptions  # as tightened on the way
     findings: dict[str, float] = field(default_factory=dict)
     accurate: bool = True  # whether the solver's error is too small to show in the likelihood
 
