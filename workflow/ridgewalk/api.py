@@ -11,9 +11,11 @@ from threadpoolctl import threadpool_limits
 
 from ridgewalk.data import simulate, to_dataset
 from ridgewalk.defaults import default_config
+from ridgewalk.diagnostics.status import advice
 from ridgewalk.errors import StudyError
+from ridgewalk.geometry.at_map import geometry_at_map
 from ridgewalk.geometry.local import geometry_at, precise
-from ridgewalk.geometry.search import find_map
+from ridgewalk.phrases import UNFINISHED_CLIMB
 from ridgewalk.posterior.target import Target
 from ridgewalk.samplers.sample import sample
 from ridgewalk.seeds import generator_for
@@ -52,10 +54,15 @@ class Analysis:
         with threadpool_limits(1):
             if point == "map":
                 guesses = [points["generative"]] if "generative" in points else []
-                value = find_map(Workers(self.threads), target, generator_for(self.seed, "map"), guesses)
+                generator = generator_for(self.seed, "map")
+                geometry = geometry_at_map(Workers(self.threads), target, generator, guesses)
             else:
-                value = points[point]
-            return geometry_at(target.problem, target.options, value).assign_attrs(point=point)
+                geometry = geometry_at(target.problem, target.options, points[point])
+        if not geometry.attrs.get("climb_finished", True):
+            warnings.warn(UNFINISHED_CLIMB, stacklevel=2)
+        if fault := geometry.attrs["solver_fault"]:
+            warnings.warn(f"{point}: {fault}.", stacklevel=2)
+        return geometry.assign_attrs(point=point)
 
     def sample(self, sampler: str = DEFAULT_SAMPLER, **options: object) -> xr.DataTree:
         """Draws in ArviZ's layout, as in `posterior/<sampler>.nc`. `options` override the study's."""
@@ -71,8 +78,9 @@ class Analysis:
                 Workers(self.threads), self._target, sampler, chosen, generator, self.study.points
             )
         if not result.attrs["converged"]:
-            remedy = "Do not use its draws: raise max_solves, or try another sampler."
-            warnings.warn(f"{sampler} has not converged. {remedy}", stacklevel=2)
+            warnings.warn(
+                f"{sampler} has not converged, so do not use its draws. {advice(result)}", stacklevel=2
+            )
         return result
 
     def _check_point(self, point: str) -> None:

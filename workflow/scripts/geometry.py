@@ -1,7 +1,7 @@
 """Compute the Fisher information and what follows from it at one point."""
 
+from ridgewalk.geometry.at_map import geometry_at_map
 from ridgewalk.geometry.local import geometry_at
-from ridgewalk.geometry.search import highest_mode
 from ridgewalk.job import Job, log, run
 from ridgewalk.model_job import load_points, load_target, workers_for
 from ridgewalk.phrases import UNFINISHED_CLIMB
@@ -10,20 +10,21 @@ from ridgewalk.seeds import generator_for
 
 def main(job: Job) -> None:
     target, points, name = load_target(job), load_points(job), job.settings["point"]
-    climb = {}
     if name == "map":
         with workers_for(job) as workers:
             generator = generator_for(job.settings["seed"], "map")
-            mode = highest_mode(workers, target, generator, list(points.values()))
-        points["map"], climb = mode.value, {"climb_finished": int(mode.finished)}
-        if not mode.finished:
+            geometry = geometry_at_map(workers, target, generator, list(points.values()))
+        if not geometry.attrs["climb_finished"]:
             log.warning("%s: %s", target.problem.name, UNFINISHED_CLIMB)
-    geometry = geometry_at(target.problem, target.options, points[name])
+    else:
+        geometry = geometry_at(target.problem, target.options, points[name])
+    if fault := geometry.attrs["solver_fault"]:
+        log.warning("%s, %s: %s.", target.problem.name, name, fault)
     if geometry["rank"] < target.size:
         log.info(
             "%s: the FIM at %s has rank %d of %d.", target.problem.name, name, geometry["rank"], target.size
         )
-    job.save(geometry.assign_attrs(point=name, **climb))
+    job.save(geometry.assign_attrs(point=name))
 
 
 run(main)

@@ -5,6 +5,7 @@ from functools import partial
 import pandas as pd
 
 from ridgewalk import storage
+from ridgewalk.audit.accuracy import Accuracy
 from ridgewalk.identifiability.assess import as_table
 from ridgewalk.identifiability.columns import MODE_COLUMNS
 from ridgewalk.identifiability.draws import with_draws
@@ -17,13 +18,16 @@ from ridgewalk.spreadsheet import write_table
 def main(job: Job) -> None:
     result, found = storage.read(job.inputs[1]), pd.DataFrame(columns=MODE_COLUMNS)
     if runs := job.inputs[2:]:
-        target = load_target(job)
+        given, leading = load_target(job), storage.read_leading_run(runs)
+        target = Accuracy.of_run(leading.attrs, given.options).target(given)
         with workers_for(job) as workers:
             again = partial(assess, job, workers, target, result["map"].to_numpy())
-            result, found = with_draws(workers, target, result, storage.read_leading_run(runs), again)
+            result, found = with_draws(workers, target, result, leading, again)
     if unfinished := int((~result["finished"]).sum()):
         count = result.sizes["parameter"]
         log.info("%s: %d of %d profiles are unfinished.", job.settings["study"], unfinished, count)
+    if fault := result.attrs.get("solver_fault"):
+        log.warning("%s: %s.", job.settings["study"], fault)
     job.save(result)
     write_table(as_table(result), job.outputs[1])
     write_table(found, job.outputs[2])

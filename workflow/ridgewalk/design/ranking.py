@@ -106,10 +106,7 @@ class _Judge:
         found = np.full((len(rows), 1 + self._draws.shape[1]), np.nan)
         if rows.empty:
             return found
-        predictor, observed = (
-            BatchPredictor(self._problem, self._options, rows),
-            rows["observable"].to_numpy(),
-        )
+        predictor, observed = self._ensemble.predictor(self._problem, rows), rows["observable"].to_numpy()
 
         def weigh(task: tuple[int, np.random.Generator]) -> None:
             condition, generator = task

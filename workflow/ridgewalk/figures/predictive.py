@@ -20,7 +20,9 @@ def heading(result: xr.DataTree | xr.Dataset, subject: str) -> str:
 
 
 def warning(result: xr.DataTree | xr.Dataset) -> str:
-    return "" if result.attrs["converged"] else "NOT CONVERGED: do not use these results."
+    if not result.attrs["converged"]:
+        return "NOT CONVERGED: do not use these results."
+    return f"Take care: {fault}." if (fault := result.attrs.get("solver_fault")) else ""
 
 
 def plain_data(rows: xr.Dataset) -> xr.Dataset:

@@ -1,8 +1,13 @@
 """The geometry at one point, in the declared coordinates, as datasets."""
 
+from functools import partial
+
 import numpy as np
 import xarray as xr
 
+from ridgewalk.audit.accuracy import Accuracy
+from ridgewalk.audit.guard import log_likelihoods_differ
+from ridgewalk.audit.points import guard_points
 from ridgewalk.errors import SolveError
 from ridgewalk.geometry.curves import curves_at
 from ridgewalk.geometry.kinks import kinked_states
@@ -12,6 +17,7 @@ from ridgewalk.problem import Problem
 from ridgewalk.settings import SolverOptions
 
 MATRIX = ("parameter", "other_parameter")
+LARGEST_ERROR = 1e-3  # in the log likelihood
 
 
 def precise(options: SolverOptions) -> SolverOptions:
@@ -21,7 +27,8 @@ def precise(options: SolverOptions) -> SolverOptions:
 
 def geometry_at(problem: Problem, options: SolverOptions, natural: np.ndarray) -> xr.Dataset:
     """The point may lie outside the priors' bounds, as PEtab's nominal values sometimes do."""
-    posterior = Posterior(problem, precise(options), "declared", bounded=False)
+    problem, options, checked = _guarded(problem, options, natural)
+    posterior = Posterior(problem, options, "declared", bounded=False)
     position = posterior.coordinates.position(natural)
     here = posterior.at(position)
     looser = posterior.options.model_copy(update={"rtol": 30 * posterior.options.rtol})
@@ -44,8 +51,8 @@ def geometry_at(problem: Problem, options: SolverOptions, natural: np.ndarray) -
         "correlation": (MATRIX, spectrum.correlation),
     }
     point = _point(problem, natural).assign(variables).assign_coords(direction=np.arange(1, len(natural) + 1))
-    return point.merge(curves_at(problem, precise(options), natural)).assign_attrs(
-        time_unit=problem.time_unit
+    return point.merge(curves_at(problem, options, natural)).assign_attrs(
+        time_unit=problem.time_unit, **checked
     )
 
 
@@ -55,7 +62,8 @@ def connection_at(problem: Problem, options: SolverOptions, natural: np.ndarray)
             f"{problem.name}: the metric's derivative needs smooth rates, but {kinked[0]} has a kink. "
             "Replace its abs, min, max or piecewise by a smooth function, such as sqrt(x^2 + w^2) for abs."
         )
-    posterior = Posterior(problem, precise(options), "declared", order=2, bounded=False)
+    problem, options, checked = _guarded(problem, options, natural)
+    posterior = Posterior(problem, options, "declared", order=2, bounded=False)
     here = posterior.at(posterior.coordinates.position(natural))
     change = np.asarray(here.metric_derivative)
     # Gamma_{l,ab} = (d_a G_lb + d_b G_la - d_l G_ab) / 2, and inv(G) raises l.
@@ -66,7 +74,22 @@ def connection_at(problem: Problem, options: SolverOptions, natural: np.ndarray)
         "metric_derivative": (("along", *MATRIX), change),
         "christoffel": (("along", *MATRIX), christoffel),
     }
-    return _point(problem, natural).assign(variables).assign_coords(along=problem.parameter_names)
+    return (
+        _point(problem, natural)
+        .assign(variables)
+        .assign_coords(along=problem.parameter_names)
+        .assign_attrs(checked)
+    )
+
+
+def _guarded(
+    problem: Problem, options: SolverOptions, natural: np.ndarray
+) -> tuple[Problem, SolverOptions, dict[str, str]]:
+    """The problem and precise options under which a stricter solve agrees, and the attribute that says so."""
+    differ = partial(log_likelihoods_differ, tolerance=LARGEST_ERROR)
+    guarded = guard_points(problem, Accuracy(precise(options)), natural[None], differ)
+    fault = "a stricter solve gives another likelihood at this point" if len(guarded.wrong) else ""
+    return guarded.accuracy.bounded(problem), guarded.accuracy.options, {"solver_fault": fault}
 
 
 def _point(problem: Problem, natural: np.ndarray) -> xr.Dataset:

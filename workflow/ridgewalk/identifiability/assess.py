@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ridgewalk.audit.accuracy import Accuracy
 from ridgewalk.identifiability.columns import COLUMNS, WITHOUT_DRAWS
 from ridgewalk.identifiability.combinations import practical_combinations, structural_combinations
+from ridgewalk.identifiability.guard import guard_profiles
 from ridgewalk.identifiability.profiles import STARTS, Profile, Profiler
 from ridgewalk.identifiability.share import local_share
 from ridgewalk.identifiability.space import Space, space_for
@@ -22,6 +24,7 @@ from ridgewalk.problem import Problem
 from ridgewalk.workers import Workers
 
 MOST_WORK = 30 * 10**9
+MOST_REPEATS = 2
 MOST_NAMED = 3  # combinations for one parameter
 
 
@@ -34,7 +37,30 @@ def assess_identifiability(
     budget: float = MOST_WORK,
     known: Sequence[np.ndarray] = (),
 ) -> xr.Dataset:
-    """`mode` is the posterior's, `guess` one more start and `known` good fits, all on the natural scale."""
+    """`mode` is the posterior's, `guess` one more start and `known` good fits, all on the natural scale.
+
+    A wrong solve can close a profile, so all is done again if a stricter one contradicts a fit that matters.
+    """
+    accuracy = Accuracy(target.options)
+    for _ in range(1 + MOST_REPEATS):
+        result, profiler = _assess(workers, accuracy.target(target), mode, generator, guess, budget, known)
+        guarded = guard_profiles(target.problem, accuracy, profiler, budget)
+        if sound := guarded.accuracy == accuracy:
+            break
+        accuracy = guarded.accuracy
+    fault = "" if sound and not len(guarded.wrong) else "a stricter solve contradicts some of the profiles"
+    return result.assign_attrs(solver_fault=fault)
+
+
+def _assess(
+    workers: Workers,
+    target: Target,
+    mode: np.ndarray,
+    generator: np.random.Generator,
+    guess: np.ndarray | None,
+    budget: float,
+    known: Sequence[np.ndarray],
+) -> tuple[xr.Dataset, Profiler]:
     problem, names, before = target.problem, target.problem.parameter_names, workers.work
     profiler, at_mode = profiler_at(workers, target, mode, budget)
     posterior, space, start = profiler.posterior, profiler.space, profiler.best.position
@@ -62,7 +88,7 @@ def assess_identifiability(
     share = local_share(posterior, mode, at_mode, structure.structural, intervals)
     table = table.assign(prior_share=share, map=mode, **WITHOUT_DRAWS)
     variables = {column: ("parameter", np.array(table[column].tolist())) for column in COLUMNS}
-    return xr.Dataset(
+    result = xr.Dataset(
         variables | _curves(profiles, space, problem) | {"log_likelihood": profiler.best.height},
         {"parameter": names, "scale": ("parameter", np.where(space.positive, "log", "linear"))},
         {
@@ -71,6 +97,7 @@ def assess_identifiability(
             "work": workers.work - before,
         },
     )
+    return result, profiler
 
 
 def profiler_at(

@@ -64,6 +64,11 @@ class Profiler:
         """All the fits so far that are clearly under the threshold."""
         return self._positions[self._heights > self.best.height - THRESHOLD + SLACK]
 
+    @property
+    def last_fits(self) -> np.ndarray:
+        """The best fit, and then the last two of each walk, on which its end rests."""
+        return np.vstack([self.best.position, *(walk.positions[-2:] for walk in self._walks)])
+
     def search(self, guesses: Sequence[np.ndarray], draws: np.ndarray, noise: np.ndarray) -> None:
         """Climb from the mode and the guesses, then from `draws` while a fifth of the work lasts."""
         reserve, start = 0.8 * self._left, self.best

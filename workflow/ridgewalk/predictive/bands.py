@@ -8,11 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from ridgewalk.geometry.curves import curve_rows, curve_times
-from ridgewalk.posterior.predict import BatchPredictor, Outputs
+from ridgewalk.posterior.predict import Outputs
 from ridgewalk.predictive.ensemble import Ensemble
 from ridgewalk.predictive.noise import Noise
 from ridgewalk.problem import Problem, column_of
-from ridgewalk.settings import SolverOptions
 from ridgewalk.solve.control import NONE
 
 LEVELS = np.array([0.025, 0.5, 0.975])
@@ -44,7 +43,6 @@ def row_bands(noises: Sequence[Noise], observed: np.ndarray, outputs: Outputs) -
 def bands_ahead(
     ensemble: Ensemble,
     problem: Problem,
-    options: SolverOptions,
     noises: Sequence[Noise],
     planned: pd.DataFrame,
 ) -> tuple[xr.Dataset, np.ndarray]:
@@ -65,7 +63,7 @@ def bands_ahead(
     rows = pd.concat([on_grid, planned.assign(override=NONE)], join="inner") if len(planned) else on_grid
     cells = np.bincount(owners) * len(model.states) + 3 * np.bincount(rows["condition"])
     draws = ensemble.draws(min(CELLS / cells.sum(), CELLS_AT_ONCE / cells.max()), len(conditions))
-    predictor, observed = BatchPredictor(problem, options, rows), rows["observable"].to_numpy()
+    predictor, observed = ensemble.predictor(problem, rows), rows["observable"].to_numpy()
     shown = [index for index, state in enumerate(model.states) if not state.hidden]
 
     def summarise(condition: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,6 @@ import xarray as xr
 
 from ridgewalk.data import to_dataset
 from ridgewalk.errors import SolveError
-from ridgewalk.posterior.predict import BatchPredictor
 from ridgewalk.posterior.target import Target
 from ridgewalk.predictive import checks
 from ridgewalk.predictive.bands import LEVELS, bands_ahead, row_bands
@@ -50,7 +49,7 @@ def posterior_predictive(
         residual=("measurement", residuals), unit=("measurement", units_of(problem))
     )
     planned = outlook.problem.experiment.measurements.iloc[len(rows) :]
-    curves, bands = bands_ahead(ensemble, outlook.problem, target.options, noises, planned)
+    curves, bands = bands_ahead(ensemble, outlook.problem, noises, planned)
     unmeasured = replace(
         outlook.problem, experiment=replace(outlook.problem.experiment, measurements=planned)
     )
@@ -66,7 +65,7 @@ def _at_measurements(ensemble: Ensemble, target: Target, noises: Sequence[Noise]
     """The draws used, the noise's mean and scale at each, and the bands."""
     rows, conditions = target.problem.experiment.measurements, len(target.problem.experiment.conditions)
     draws = ensemble.draws(CELLS / len(rows), conditions)
-    predictor = BatchPredictor(target.problem, target.options, rows)
+    predictor = ensemble.predictor(target.problem, rows)
     observed, limited = rows["observable"].to_numpy(), np.isfinite(column_of(rows, "limit"))
     (mean, scale), bands = np.empty((2, len(rows), len(draws))), np.empty((2, len(rows), len(LEVELS)))
 

@@ -8,7 +8,7 @@ import xarray as xr
 from ridgewalk import storage
 from ridgewalk.data import with_data
 from ridgewalk.errors import StudyError
-from ridgewalk.job import Job
+from ridgewalk.job import Job, log
 from ridgewalk.model_job import workers_for
 from ridgewalk.posterior.target import Target
 from ridgewalk.seeds import generator_for
@@ -20,7 +20,7 @@ from ridgewalk.workers import Workers
 type Question[R] = Callable[[Workers, Target, Outlook, xr.DataTree, np.random.Generator], R]
 
 
-def answer[R](job: Job, question: Question[R], purpose: str) -> R:
+def answer[R: (xr.Dataset, xr.DataTree)](job: Job, question: Question[R], purpose: str) -> R:
     """The job's inputs are the data, then the runs that the answer may rest on."""
     study = load_study(str(job.study))
     if study.outlook.fingerprint != job.settings["outlook"]:
@@ -31,4 +31,7 @@ def answer[R](job: Job, question: Question[R], purpose: str) -> R:
         storage.read_leading_run(job.inputs[1:]),
     )
     with workers_for(job) as workers:
-        return question(workers, target, study.outlook, run, generator_for(job.settings["seed"], purpose))
+        result = question(workers, target, study.outlook, run, generator_for(job.settings["seed"], purpose))
+    if fault := result.attrs["solver_fault"]:
+        log.warning("%s, %s: %s.", job.settings["study"], purpose, fault)
+    return result
