@@ -71,4 +71,4 @@ def assert_derivatives_agree(posterior, position, tolerance=1e-5):
 
 def unguarded(problem):
     """The problem without what keeps the solver from stepping over a pole or a pulse."""
-    return replace(problem, experiment=replace(problem.experiment, stops=()))
+    return replace(problem, model=replace(problem.model, guards=(), onsets=()))

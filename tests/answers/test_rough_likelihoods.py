@@ -136,8 +136,9 @@ def test_a_change_point_in_a_formula_has_an_effect_though_no_slope(tmp_path, cha
     assert row["upper"] == pytest.approx(np.ceil(change), abs=1e-2)
 
 
-def test_the_phase_of_a_pulse_that_yearly_counts_ignore_is_not_identifiable(tmp_path):
+@pytest.mark.parametrize("sharpness", [3, 130])
+def test_the_phase_of_a_pulse_that_yearly_counts_ignore_is_not_identifiable(tmp_path, sharpness):
     parameters = {"b": 1, "phi": prior(1, "uniform, lower: 0, upper: 3.14159")}
-    states = "N: {initial: 1, rate: b*exp(-3*cos(pi*time - phi)^2)*N - 0.1*N}"
+    states = f"N: {{initial: 1, rate: b*exp(-{sharpness}*cos(pi*time - phi)^2)*N - 0.1*N}}"
     table = table_of(model(tmp_path, parameters, "N", states, times="[1, 2, 3, 4]"))
     assert table[["verdict", "open"]].to_numpy().tolist() == [["identifiable", ""], ["practical", "both"]]

@@ -16,9 +16,6 @@ from helpers import (
     problem_of,
     study_from,
 )
-from ridgewalk.errors import SolveError
-from ridgewalk.geometry.kinks import kinked_states
-from ridgewalk.geometry.local import connection_at
 from ridgewalk.posterior.posterior import Posterior
 from ridgewalk.posterior.target import Target
 
@@ -230,15 +227,8 @@ def test_sensitivities_across_a_kink_in_a_rate(tmp_path):
     assert_follows(study, lambda p: np.array([(3 * p[0] - p[1]) ** 2 / (2 * p[0])]), 1e-4)
 
 
-@pytest.mark.parametrize("rate", ["max(v - K, 0)", "abs(sin(time) - K)"])
-def test_the_connection_is_refused_across_a_kink(tmp_path, rate):
-    study = model(tmp_path, {"k": 1.3, "K": 0.8}, {"v": (0, "k"), "x": (0, rate)}, [3])
-    with pytest.raises(SolveError, match="x has a kink"):
-        connection_at(problem_of(study), DEFAULT, study.points["generative"])
-
-
-def test_kinks_at_which_the_solver_stops_keep_their_second_order(tmp_path):
-    rate = "max(time - K, 0) + k*abs(sin(2*time)) + min(k, K)"
-    study = model(tmp_path, {"k": 1.3, "K": 0.8}, {"x": (0, rate)}, [3])
-    assert kinked_states(study.problem.model) == []
-    assert_second_order(study)
+@pytest.mark.parametrize(
+    "rate", ["max(v - K, 0)", "abs(sin(time) - K)", "max(time - K, 0) + k*abs(sin(2*time)) + min(k, K)"]
+)
+def test_kinks_keep_their_second_order(tmp_path, rate):
+    assert_second_order(model(tmp_path, {"k": 1.3, "K": 0.8}, {"v": (0, "k"), "x": (0, rate)}, [3]))

@@ -218,6 +218,33 @@ def test_events_at_thresholds_and_times(study):
     check(loaded, exact, spread=0.1)
 
 
+def test_events_that_coincide_by_chance_each_move_with_their_own_time(study):
+    loaded = study(
+        {"a": 1, "b": 1, "first": 2, "second": 2},
+        states={name: {"initial": 0, "rate": rate} for name, rate in zip("uvwx", "ab11", strict=True)},
+        observables={"y": {"formula": "u + 10*v + 100*w + 1000*x", "sd": 0.1}},
+        events={
+            name: {"when": when, "set": {name: 0}}
+            for name, when in zip("uvwx", ["u > 2", "v > 2", "time >= first", "time >= second"], strict=True)
+        },
+        simulate={"times": [3]},
+    )
+    predicted = predict(loaded)
+    assert_close([predicted.formula[0], *predicted.sensitivity[0]], [1111, 3, 30, -200, -2000], 1e-9)
+
+
+@pytest.mark.parametrize(("when", "seen"), [("x >= 2", 0), ("x > 2", 2)])
+def test_a_threshold_that_ties_with_a_measurement(study, when, seen):
+    loaded = study(
+        {"k": 0.2},
+        **DECAY | {"states": {"x": {"initial": 0, "rate": "k"}}},
+        events={"reset": {"when": when, "set": {"x": 0}}},
+        simulate={"times": [10, 15]},
+    )
+    predicted = predict(loaded)
+    assert_close([*predicted.formula, *predicted.sensitivity[:, 0]], [seen, 1, 2, 3], 1e-9)
+
+
 def test_only_an_event_on_time_fires_at_the_start(study):
     events = {"time": {"when": "time >= 0", "set": {"x": 2}}, "state": {"when": "x > 0", "set": {"x": 9}}}
     loaded = study({"k": 1}, **DECAY, events=events, simulate={"times": [0, 1]})

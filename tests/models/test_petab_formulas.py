@@ -14,9 +14,9 @@ from models.petab_problems import PARAMETERS, fitted, sbml, study_of
 from ridgewalk.errors import StudyError
 from ridgewalk.petab.formulas import from_text
 from ridgewalk.petab.mathml import from_sbml
-from ridgewalk.petab.operations import constant, substitute
 from ridgewalk.posterior.predict import BatchPredictor, Predictor
 from ridgewalk.study.algebra import as_number
+from ridgewalk.study.operations import constant, substitute
 from ridgewalk.study.symbolic import as_function
 
 CIRCULAR = ["sin", "cos", "tan", "sec", "csc", "cot"]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from scipy.special import wrightomega
+from closed_forms import reference, substrate_runs_out
 from scipy.stats import lognorm, norm, truncnorm
 
 import ridgewalk
@@ -54,19 +54,7 @@ def run_unguarded(path, sampler="auto", workers=None, **options):
 
 @pytest.fixture(scope="module")
 def substrate(shared):
-    """The study, with quantiles and evidence from the closed form S = Km W(S0/Km exp((S0 - Vmax t)/Km))."""
-    path = fault(shared, "substrate_runs_out")
-    data = pd.read_csv(path.with_suffix(".csv"))
-
-    def log_density(log_vmax, log_km):
-        total = norm.logpdf(log_vmax, np.log(10), 1) - np.log(np.log(1e8))
-        for time, value in data.to_numpy():
-            argument = np.log(100) - log_km + (100 - np.exp(log_vmax) * time) / np.exp(log_km)
-            total = total + norm.logpdf(value, np.exp(log_km) * wrightomega(argument), 2)
-        return total
-
-    logs, evidence = quadrature(log_density, Vmax=(2.1, 2.9, 400), Km=(np.log(1e-5), np.log(1e3), 300))
-    return path, {name: np.exp(row) for name, row in logs.items()}, evidence
+    return reference(shared, substrate_runs_out)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,9 @@ def outline(study: Study) -> str:
     sections: dict[str, Iterable[str]] = {
         "Estimated parameters": (_parameter(each, study.values.get(each.name)) for each in model.parameters),
         "States, with constants and definitions written out": (
-            f"d {each.name}/dt = {each.rate}, from {each.initial}" for each in model.states if not each.hidden
+            f"d {each.name}/dt = {each.rate_as_read}, from {each.initial}"
+            for each in model.states
+            if not each.hidden
         ),
         "Inputs": (
             f"{each.name}: {len(each.times)} rows, {each.interpolation}"

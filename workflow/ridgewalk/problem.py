@@ -10,18 +10,17 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from symengine import Basic, Symbol
+from symengine import Basic, Symbol, false
 
 from ridgewalk.priors import Prior
 
 TIME = Symbol("time")
-# The middle of the stretch being integrated. Conditions on time read it, so that a stage that lands
-# exactly on a switch still takes the branch of its own stretch.
-MIDPOINT = Symbol("time.midpoint")
+PACE = Symbol("time.pace")  # 0 where time stands still, and 1 elsewhere
 AMOUNT = Symbol("dose.amount")
 
 type Transform = Literal["none", "log", "log10"]
 type Scale = Literal["linear", "log"]
+type GuardKind = Literal["denominator", "exponent", "angle", "base"]
 type Noise = Literal["normal", "laplace", "student_t", "poisson"]
 # New values for some states, all worked out from the values just before.
 type Change = tuple[tuple[Symbol, Basic], ...]
@@ -47,6 +46,8 @@ class State:
     initial: Basic  # of the parameters and settings alone
     rate: Basic
     hidden: bool = False  # made by a front end, and left out of the results
+    rate_as_read: Basic | None = None  # with its comparisons, for people to read
+    scales: tuple[Basic, ...] = ()  # sizes down to which the equations need it accurate; 0 for any size
 
 
 @dataclass(frozen=True)
@@ -55,15 +56,30 @@ class Switch:
 
     time: Basic
     passed: Symbol  # 0 before `time` and 1 after; the rates test it in place of the time
+    elapsed: Symbol  # the time since, which keeps all its digits just after the switch
     early: bool = False  # it has passed by a measurement at that very time
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """An inequality whose times of change the solver finds as it goes."""
+    """The difference of a comparison's two sides. The solver finds where its sign changes as it goes."""
 
-    test: Basic
-    holds: Symbol  # 1 or 0; rates and triggers test it in place of the inequality
+    gap: Basic
+    side: Symbol  # the gap's sign, which is 0 within rounding; rates and triggers test it in place of the gap
+    continuous: bool = False  # the rates have a kink there, and nothing jumps
+    attracts: Basic = false  # the condition under which the flow leads to the threshold from both sides
+
+
+@dataclass(frozen=True)
+class Guard:
+    """A part of a rate or a gap, by which the solver sees what the error estimate of a step cannot.
+
+    A `denominator` may neither change its sign nor dip within a step. An `exponent`, the argument of a steep
+    function, changes by little near 0. An `angle` turns by a radian at most. A `base` stays at 0 or above.
+    """
+
+    kind: GuardKind
+    expression: Basic
 
 
 @dataclass(frozen=True)
@@ -76,6 +92,7 @@ class Event:
     fires_at_start: bool = False  # if the trigger holds there
     persistent: bool = True  # if not, an event that awaits its turn is dropped when its trigger turns false
     uses_trigger_values: bool = False  # new values are worked out as the trigger turns true, not at its turn
+    trigger_as_read: Basic | None = None
 
 
 @dataclass(frozen=True)
@@ -112,6 +129,27 @@ class Model:
     placeholders: tuple[Symbol, ...] = ()  # in observables; each measurement's override gives them values
     thresholds: tuple[Threshold, ...] = ()
     events: tuple[Event, ...] = ()
+    guards: tuple[Guard, ...] = ()
+    onsets: tuple[Basic, ...] = ()  # gaps that pass through 0 where a narrow pulse begins
+
+    @property
+    def clocks(self) -> list[Symbol]:
+        """Time, and the time since each switch."""
+        return [TIME, *(switch.elapsed for switch in self.switches)]
+
+    @property
+    def flags(self) -> list[Symbol]:
+        return [*(switch.passed for switch in self.switches), *(each.side for each in self.thresholds)]
+
+    @property
+    def moving(self) -> frozenset[Symbol]:
+        """All that changes during a step. A state without a rate changes only where the solver stops."""
+        return frozenset([*self.clocks, *self.inputs, *(s.symbol for s in self.states if s.rate != 0)])
+
+
+def slope_of(measured: Symbol) -> Symbol:
+    """The rate of change of an input, between two of its knots."""
+    return Symbol(f"{measured}.slope")
 
 
 @dataclass(frozen=True, eq=False)

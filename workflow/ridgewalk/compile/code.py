@@ -57,6 +57,12 @@ class Value:
     def __rtruediv__(self, other: Operand) -> Value:
         return self._arithmetic("fdiv", other, self)
 
+    def __neg__(self) -> Value:
+        return Value(self.code, self.code.builder.fneg(self.raw))
+
+    def is_finite(self) -> Value:
+        return abs(self) < float("inf")
+
     def __abs__(self) -> Value:
         return self.code.intrinsic("fabs", self)
 
@@ -194,6 +200,11 @@ class Code:
         self.builder.position_at_end(after)
 
     @contextmanager
+    def if_any(self, test: Value, likely: bool | None = None) -> Iterator[None]:
+        with self.builder.if_then(self.reduce("or", test).raw, likely):
+            yield
+
+    @contextmanager
     def loop(self) -> Iterator[Loop]:
         loop = Loop(self, self.function.append_basic_block())
         top = self.function.append_basic_block()
@@ -202,6 +213,27 @@ class Code:
         yield loop
         self.builder.branch(top)
         self.builder.position_at_end(loop.exit)
+
+
+class Variable:
+    """A value in each lane that the emitted code may change, as in a loop."""
+
+    def __init__(self, code: Code, lanes: int, value: Operand) -> None:
+        self._memory, self._lanes = code.local(lanes), lanes
+        self.set(value)
+
+    def get(self) -> Value:
+        return self._memory.load(self._lanes)
+
+    def set(self, value: Operand, where: Value | None = None) -> None:
+        chosen = value if where is None else self._memory.code.select(where, value, self.get())
+        self._memory.store(chosen, self._lanes)
+
+
+def private(function: ir.Function) -> ir.Function:
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    return function
 
 
 @dataclass(frozen=True)

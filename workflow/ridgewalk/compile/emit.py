@@ -29,6 +29,7 @@ class Argument:
 
     symbols: Sequence[Symbol]
     shared: bool = False
+    columns: int | None = None  # the length of its rows, if they lie in another layout than the result
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class _Walker:
         self.known: dict[Basic, Value] = {}
         self._shelved: dict[Basic, int] = {}
         self.places = {
-            symbol: (memory, row, argument.shared)
+            symbol: (memory, row, argument)
             for argument, memory in zip(arguments, code.arguments[:-1], strict=True)
             for row, symbol in enumerate(argument.symbols)
         }
@@ -161,11 +162,11 @@ class _Walker:
 
     def _load(self, symbol: Symbol) -> Value:
         argument, direction = self.program.seeds.get(symbol, (symbol, Direction.NONE))
-        memory, row, shared = self.places[argument]
-        if shared:
+        memory, row, array = self.places[argument]
+        if array.shared:
             return memory.at(row).load()
         lanes = CHUNK if Direction.ACROSS in direction else self.layout.width
-        return self.column(memory.at(row, self.layout.columns), direction).load(lanes)
+        return self.column(memory.at(row, array.columns or self.layout.columns), direction).load(lanes)
 
     def _power(self, base: Basic, exponent: Basic) -> Value:
         if base == se.E:

@@ -128,5 +128,7 @@ def _partial(operation: Basic, operand: Symbol) -> Basic:
     if not is_fractional_power(operation):
         return operation.diff(operand)
     base, exponent = operation.args
+    # A negative base has a whole exponent, which is then a constant.
+    size = se.Piecewise((-base, base < 0), (base, True))
     through_base = exponent * (base + TINY) ** (exponent - 1) * base.diff(operand)
-    return through_base + operation * se.log(base + TINY) * exponent.diff(operand)
+    return through_base + operation * se.log(size + TINY) * exponent.diff(operand)

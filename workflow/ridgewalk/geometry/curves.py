@@ -74,7 +74,10 @@ def curve_times(problem: Problem, natural: np.ndarray, index: int) -> np.ndarray
     knots: list[Any] = [
         np.linspace(start, end, points),
         measured if count == 1 or len(measured) <= points else [],
-        experiment.stops,
+        [
+            float(switch.time.subs(condition.periods[0].settings).subs(values))
+            for switch in problem.model.switches
+        ],
         *(each.times for each in experiment.inputs_of(condition)),
         *(doses, np.nextafter(doses, np.inf) + 1e-12 * end, changes, changes - 1e-12 * abs(end)),
     ]

@@ -8,9 +8,7 @@ import xarray as xr
 from ridgewalk.audit.accuracy import Accuracy
 from ridgewalk.audit.guard import log_likelihoods_differ
 from ridgewalk.audit.points import guard_points
-from ridgewalk.errors import SolveError
 from ridgewalk.geometry.curves import curves_at
-from ridgewalk.geometry.kinks import kinked_states
 from ridgewalk.geometry.spectrum import analyse
 from ridgewalk.posterior.posterior import Posterior
 from ridgewalk.problem import Problem
@@ -57,11 +55,6 @@ def geometry_at(problem: Problem, options: SolverOptions, natural: np.ndarray) -
 
 
 def connection_at(problem: Problem, options: SolverOptions, natural: np.ndarray) -> xr.Dataset:
-    if kinked := kinked_states(problem.model):
-        raise SolveError(
-            f"{problem.name}: the metric's derivative needs smooth rates, but {kinked[0]} has a kink. "
-            "Replace its abs, min, max or piecewise by a smooth function, such as sqrt(x^2 + w^2) for abs."
-        )
     problem, options, checked = _guarded(problem, options, natural)
     posterior = Posterior(problem, options, "declared", order=2, bounded=False)
     here = posterior.at(posterior.coordinates.position(natural))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import symengine as se
 
-from ridgewalk.problem import MIDPOINT, TIME, Problem
+from ridgewalk.problem import TIME, Problem
 
 POPULATION = 16
 FIRST_STEP = 0.3  # in the metric, so in local standard deviations
@@ -35,9 +35,11 @@ def may_be_rough(problem: Problem) -> bool:
     if any(dose.lag.free_symbols for dose in doses):
         return True
     settings = [pair for period in periods for pair in period.settings.items()]
-    fixed = {TIME, MIDPOINT, *model.inputs, *model.covariates, *model.settings}
+    fixed = {TIME, *model.inputs, *model.covariates, *model.settings}
     fixed -= {symbol for symbol, value in settings if value.free_symbols}
     fixed |= {switch.passed for switch in model.switches if switch.time.free_symbols <= fixed}
+    for threshold in model.thresholds:  # each follows those in its gap
+        fixed |= {threshold.side} if threshold.gap.free_symbols <= fixed else set()
     expressions = [
         *(each for state in model.states for each in (state.initial, state.rate)),
         *(each for observable in model.observables for each in (observable.formula, observable.sd)),

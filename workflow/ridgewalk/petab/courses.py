@@ -1,19 +1,19 @@
 """Follow each experiment through its periods, to find what every id is worth in each.
 
-An id that has one value throughout is substituted. One that differs becomes a setting of the model.
+Each id that the model reads, and that is no state, becomes a setting.
 """
 
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from symengine import Basic, Integer, Symbol
+from symengine import Basic, Symbol
 
-from ridgewalk.petab.operations import INFINITY, constant, substitute
 from ridgewalk.petab.sbml import System
 from ridgewalk.petab.tables import Course, Tables
 from ridgewalk.problem import TIME, Condition, Period
 from ridgewalk.study.faults import Fault, quote
+from ridgewalk.study.operations import INFINITY, constant, substitute
 
 UNSET = Symbol("not.set")  # an observable's parameter, in a period that does not set it
 
@@ -52,10 +52,15 @@ class Courses:
 
         stages = [stage for own in self.stages.values() for stage in own]
         self._settings: dict[Symbol, dict[int, Basic]] = {}  # by the stage's id
-        self._shared = {
-            symbol: self._share(f"{symbol}.setting", stages, [stage.constants[symbol] for stage in stages])
-            for symbol in self._constants
+        self._renamed = {
+            state: self.state_symbol(state) for state in self.estimated.intersection(self.states)
         }
+        for symbol in self._constants:
+            name = f"{symbol}.setting" if symbol in self.estimated else str(symbol)
+            if (
+                setting := self._setting(name, stages, [stage.constants[symbol] for stage in stages])
+            ) != symbol:
+                self._renamed[symbol] = setting
         # The solver equilibrates from the time of the next period, but the model's clock starts at 0.
         leads = [
             constant(own[1].start if stage.start == -math.inf else 0)
@@ -63,10 +68,10 @@ class Courses:
             for stage in own
         ]
         timed = any(TIME in formula.free_symbols for formula in system.dynamics)
-        self._clock = TIME - self._share("time.lead", stages, leads) if timed else TIME
+        self._clock = TIME - self._setting("time.lead", stages, leads) if timed else TIME
         firsts = [own[0] for own in self.stages.values()]
         self.initial = {
-            state: self._share(f"{state}.initial", firsts, [first.changes[state] for first in firsts])
+            state: self._setting(f"{state}.initial", firsts, [first.changes[state] for first in firsts])
             for state in self.states
         }
         for state in self.states:  # so that conditions which reset the same states share their code
@@ -77,7 +82,7 @@ class Courses:
                 if self._is_constant(s.changes.get(state, TIME))
             ]
             shared = (
-                self._share(f"{state}.reset", resets, [stage.changes[state] for stage in resets])
+                self._setting(f"{state}.reset", resets, [stage.changes[state] for stage in resets])
                 if resets
                 else None
             )
@@ -97,7 +102,7 @@ class Courses:
 
     def general(self, formula: Basic) -> Basic:
         """In terms of states, time, estimated parameters and settings."""
-        return substitute(self.expand(formula), self._shared | {s: self.state_symbol(s) for s in self.states})
+        return substitute(self.expand(formula), self._renamed)
 
     def dynamic(self, formula: Basic) -> Basic:
         """The general form of a rate or a part of an event, which also hold during an equilibration."""
@@ -116,9 +121,7 @@ class Courses:
     def condition(self, name: str) -> Condition:
         stages, periods = self.stages[name], list[Period]()
         for stage in stages:
-            settings = {
-                symbol: values.get(id(stage), Integer(0)) for symbol, values in self._settings.items()
-            }
+            settings = {s: values[id(stage)] for s, values in self._settings.items() if id(stage) in values}
             change = [(self.state_symbol(s), stage.changes[s]) for s in self.states if s in stage.changes]
             periods.append(Period(stage.start, settings, tuple(change) if periods else ()))
         if stages[0].start > -math.inf:
@@ -128,9 +131,7 @@ class Courses:
     def _is_constant(self, value: Basic) -> bool:
         return value.free_symbols <= self.estimated
 
-    def _share(self, name: str, stages: list[Stage], values: list[Basic]) -> Basic:
-        if len(set(values)) == 1:
-            return values[0]
+    def _setting(self, name: str, stages: list[Stage], values: list[Basic]) -> Basic:
         values = [INFINITY if value == UNSET else value for value in values]  # nothing measured reads it
         self._settings[Symbol(name)] = dict(zip(map(id, stages), values, strict=True))
         return Symbol(name)

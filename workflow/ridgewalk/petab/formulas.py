@@ -10,10 +10,10 @@ import symengine as se
 from lark import Lark, Tree, UnexpectedInput
 from symengine import Basic, Symbol
 
-from ridgewalk.petab.operations import ELEMENTARY, INFINITY, RECIPROCALS, apply, constant
 from ridgewalk.problem import TIME
 from ridgewalk.study.algebra import as_number
 from ridgewalk.study.faults import Fault, quote, suggest
+from ridgewalk.study.operations import ELEMENTARY, INFINITY, RECIPROCALS, apply, constant
 
 # Unlike in a study, && and || rank alike, ! binds as tightly as a sign, and comparisons do not chain.
 GRAMMAR = r"""

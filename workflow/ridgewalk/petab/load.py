@@ -4,14 +4,13 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-from symengine import Basic, Integer, Piecewise
+from symengine import Integer
 
 from ridgewalk.petab.courses import Courses
 from ridgewalk.petab.effects import check_effects
 from ridgewalk.petab.files import read_files
 from ridgewalk.petab.lint import lint
 from ridgewalk.petab.measurements import arrange_measurements, check_measurements, observed_ids
-from ridgewalk.petab.operations import INFINITY
 from ridgewalk.petab.sbml import System, read_sbml
 from ridgewalk.petab.tables import Tables
 from ridgewalk.petab.version1 import read_version1
@@ -20,8 +19,7 @@ from ridgewalk.problem import Experiment, Model, State
 from ridgewalk.study import limits
 from ridgewalk.study.equations import DIMENSIONS
 from ridgewalk.study.faults import Fault, key_path, quote
-from ridgewalk.study.switches import resolve_switches
-from ridgewalk.study.symbolic import parts
+from ridgewalk.study.lowering import lower
 
 # A nominal value of 0 has no logarithm. This stands for it, and its cube and reciprocal are still in range.
 NEARLY_ZERO = 1e-100
@@ -96,29 +94,5 @@ def _assemble(tables: Tables, system: System, courses: Courses) -> tuple[Model, 
         events=events,
     )
     conditions = tuple(map(courses.condition, courses.stages))
-    formulas = [(state.name, formula) for state in states for formula in (state.initial, state.rate)]
-    formulas += [(o.name, formula) for o in model.observables for formula in (o.formula, o.sd)]
-    formulas += [(event.name, value) for event in events for _, value in event.change]
-    values = [pair for c in conditions for p in c.all_periods for pair in (*p.settings.items(), *p.change)]
-    values += [pair for override in measured.overrides for pair in override.items()]
-    # A condition may set a constant to infinity, such as the time at which something ends.
-    formulas += [(str(symbol), value) for symbol, value in values if value not in (INFINITY, -INFINITY)]
-    for name, formula in formulas:
-        _check_real(name, formula)
     experiment = Experiment(measured.rows, conditions=conditions, overrides=tuple(measured.overrides))
-    return resolve_switches(model, experiment, tracked=True)
-
-
-def _check_real(name: str, formula: Basic) -> None:
-    """A branch may hold infinity or NaN, as long as it is not taken."""
-    unconditional = parts(formula, stop=lambda part: isinstance(part, Piecewise))
-    if any(part.is_Number and not math.isfinite(float(part)) for part in unconditional):
-        raise Fault(
-            f"a formula for {quote(name)} has no real value; look for infinity, NaN, a division by a "
-            "constant that is 0, or a function of a constant outside its domain"
-        )
-    for base in (part.args[0] for part in parts(formula) if part.is_Pow):
-        if base.is_Number and float(base) < 0:
-            raise Fault(
-                f"a formula for {quote(name)} raises {base} to a power that varies, which is not supported"
-            )
+    return lower(model, experiment)

@@ -8,9 +8,9 @@ import libsbml
 import symengine as se
 from symengine import Basic, Symbol
 
-from ridgewalk.petab.operations import apply, constant
 from ridgewalk.problem import TIME
 from ridgewalk.study.faults import Fault, quote
+from ridgewalk.study.operations import apply, constant
 
 # libSBML's own pi and e are right to 7 and 9 digits only.
 CONSTANTS = {

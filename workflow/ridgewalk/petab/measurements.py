@@ -8,11 +8,11 @@ import pandas as pd
 from symengine import Basic, Symbol
 
 from ridgewalk.petab.courses import UNSET, Courses
-from ridgewalk.petab.operations import substitute
 from ridgewalk.petab.tables import Readout, Tables
 from ridgewalk.problem import Observable
 from ridgewalk.study import limits
 from ridgewalk.study.faults import Fault, quote, suggest
+from ridgewalk.study.operations import substitute
 
 
 def check_measurements(tables: Tables) -> None:

@@ -9,10 +9,10 @@ import libsbml
 from symengine import Add, Basic, Integer, Symbol
 
 from ridgewalk.petab.mathml import from_sbml
-from ridgewalk.petab.operations import apply, as_condition, constant, substitute
 from ridgewalk.problem import TIME, Event
 from ridgewalk.study.algebra import as_number
 from ridgewalk.study.faults import Fault, quote
+from ridgewalk.study.operations import apply, as_condition, constant, substitute
 
 
 @dataclass

@@ -47,16 +47,17 @@ def _as_written(content: Mapping[str, Any]) -> Sections:
 def _as_read(model: Model) -> Sections:
     """Constants and assignment rules are written out, as the engine has them."""
     return {
-        "Rates": [(f"d {state.name}/dt =", _text(state.rate)) for state in model.states],
+        "Rates": [(f"d {state.name}/dt =", _text(state.rate_as_read)) for state in model.states],
         "Initial values": [(f"{state.name}(0) =", _text(state.initial)) for state in model.states],
         "Observables": [(f"{each.name} =", _measured(each)) for each in model.observables],
         "Events": [
-            (f"when {_text(event.trigger)}:", ", ".join(f"{x} becomes {_text(to)}" for x, to in event.change))
+            (
+                f"when {_text(event.trigger_as_read)}:",
+                ", ".join(f"{x} becomes {_text(to)}" for x, to in event.change),
+            )
             for event in model.events
         ],
         "Other names": [
-            *((f"{each.passed} is", f"0 until time {_text(each.time)}, then 1") for each in model.switches),
-            *((f"{each.holds} is", f"1 while {_text(each.test)}, else 0") for each in model.thresholds),
             *((f"{symbol} is", "given by the table of conditions") for symbol in model.settings),
             *(
                 (f"{x} is", "given by the table of measurements")

@@ -5,7 +5,6 @@ import logging
 import numpy as np
 
 from ridgewalk.geometry.climb import Mode
-from ridgewalk.geometry.kinks import kinked_states
 from ridgewalk.geometry.observed import has_observed_information
 from ridgewalk.geometry.search import start_near
 from ridgewalk.posterior.target import Target
@@ -36,11 +35,6 @@ def start_chains(
         positions = scatter(budget.workers, target, modes, options.chains, generator)
     else:
         positions = np.tile(start_near(target, start), (options.chains, 1))
-    if (options.metric, options.dynamics) == ("fisher", "hamiltonian") and kinked_states(
-        target.problem.model
-    ):
-        # The leapfrog keeps volume only with the exact dG. The Lagrangian's Jacobian holds for any.
-        options = options.model_copy(update={"dynamics": "lagrangian"})
     if options.metric == "observed" and not has_observed_information(target.problem.model):
         logging.getLogger("ridgewalk").warning(
             "%s: Laplace noise has no observed information, so the Fisher metric runs in its place.",

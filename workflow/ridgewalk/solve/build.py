@@ -1,26 +1,28 @@
 """Compile a problem's integrator, and set up solvers that use it."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 from llvmlite import ir
-from symengine import Basic
+from symengine import Basic, Symbol
 
 from ridgewalk.compile.emit import Argument, emit_function
 from ridgewalk.compile.kernel import address_of
 from ridgewalk.compile.layout import Layout
 from ridgewalk.compile.machine import MachineCode
 from ridgewalk.compile.program import Program
-from ridgewalk.problem import Condition, Model, Parameter, Problem
+from ridgewalk.problem import Condition, Experiment, Model, Parameter, Problem, Threshold
 from ridgewalk.settings import SolverOptions
-from ridgewalk.solve import control, events, pieces
+from ridgewalk.solve import control, events, steady
 from ridgewalk.solve.choice import emit_cross
 from ridgewalk.solve.course import run_course
 from ridgewalk.solve.equations import Equations
-from ridgewalk.solve.explicit import WORK_ARRAYS, emit_explicit
+from ridgewalk.solve.explicit import WORK_ARRAYS, emit_explicit, out_of_line
 from ridgewalk.solve.floors import plan_floors
 from ridgewalk.solve.implicit import emit_implicit, work_rows
+from ridgewalk.solve.launch import emit_launch
 from ridgewalk.solve.pool import Pool
 from ridgewalk.solve.schedule import plan_schedule
 from ridgewalk.solve.solver import Solver, run_plain
@@ -32,9 +34,12 @@ class Simulation:
 
     def __init__(self, problem: Problem, layout: Layout, times: Mapping[int, np.ndarray]) -> None:
         """`layout` runs over all the parameters. `times` are those wanted in each condition, in order."""
-        model, conditions = problem.model, problem.experiment.conditions
+        model, conditions = (
+            _with_onsets(problem.model) if layout.order else problem.model,
+            problem.experiment.conditions,
+        )
         self.model, self.layout, self.pool = model, layout, Pool(model, problem.experiment)
-        equations = _equations(model, conditions)
+        equations = self._equations = _equations(model, problem.experiment, times)
         dynamic = [_dynamic(equations, condition) for condition in conditions]
         self.own = Layout(max(map(len, dynamic)), layout.order, layout.width)
         # Parameters that a condition does not use fill its row.
@@ -49,10 +54,10 @@ class Simulation:
         self._compiled = _compile(equations, self.pool.derived, layout, self.own)
         self.factors, self.library_calls = self._compiled.factors, self._compiled.library_calls
         self._plain = not (
-            equations.moving
+            model.flags
             or equations.changes
-            or any(len(condition.all_periods) > 1 for condition in conditions)
-            or any(np.isinf(wanted[-1]) for wanted in times.values())
+            or equations.steady
+            or any(len(condition.periods) > 1 for condition in conditions)
         )
 
     def solver(self, options: SolverOptions) -> Solver:
@@ -63,12 +68,15 @@ class Simulation:
         controls[control.REACH] = 1
         own_columns = own.columns_of(list(range(own.directions)))
         columns = [np.column_stack([own_columns, self.layout.columns_of(list(row))]) for row in self._dynamic]
+        linearised = 2 * states + self.factors.stored
         watched = 2 * len(model.thresholds) + len(model.events)
+        event_table, kept = events.tabulate(model)
         solver = Solver(
             width=own.width,
             max_steps=options.max_steps,
             first_derived=self.pool.first_derived,
             integrate=0,
+            equilibrate=0,
             functions=self._compiled.functions,
             schedule=schedule,
             floors=plan_floors(model, options),
@@ -76,17 +84,21 @@ class Simulation:
             typical=np.array([_typical(parameter) for parameter in model.parameters], dtype=float),
             columns=np.array(columns),
             parameters=own.zeros(schedule.periods.shape[1] + self._compiled.constants),
-            initial=own.zeros(states + len(model.switches)),
+            initial=own.zeros(2 * states),
             states=own.zeros(states),
-            clock=own.zeros(control.PASSED + len(model.switches) + len(model.thresholds)),
+            clock=own.zeros(control.PASSED + len(model.flags)),
             controls=controls,
-            work=own.zeros(max(WORK_ARRAYS * states, work_rows(self.factors, own), watched)),
+            work=own.zeros(max(WORK_ARRAYS * states, work_rows(self.factors, own), linearised, watched)),
             trajectory=self.layout.zeros(schedule.conditions[:, control.OUTPUTS].max(), states),
             early=np.array([switch.early for switch in model.switches], dtype=bool),
-            armed=np.array([event.fires_at_start for event in model.events], dtype=bool),
-            marks=own.zeros(events.EVENTS + 2 * len(model.events) + len(schedule.queues)),
-            spare=own.zeros(pieces.STATES + 2 * states),
+            continuous=np.array([each.continuous for each in model.thresholds], dtype=bool),
+            events=event_table,
+            marks=own.zeros(events.EVENTS + 2 * len(model.events) + len(model.flags) + len(schedule.queues)),
+            spare=own.zeros(events.KEPT_VALUES + kept),
+            rest=steady.plan_rest(self._equations.steady, self._equations.reads_time, self.factors, own),
         )
+        if self._equations.steady and states:
+            solver = solver._replace(equilibrate=address_of(steady.equilibrate, solver, controls, 0, 0, 0))
         integrate = run_plain if self._plain or not states else run_course
         return solver._replace(integrate=address_of(integrate, solver, controls, 0, 0))
 
@@ -94,7 +106,7 @@ class Simulation:
 def first_alike(problem: Problem) -> np.ndarray:
     """For each condition, the first whose states take the same course. They differ in what is observed."""
     experiment = problem.experiment
-    loaded, firsts = _equations(problem.model, experiment.conditions).loaded, dict[Hashable, int]()
+    loaded, firsts = _equations(problem.model, experiment, {}).loaded, dict[Hashable, int]()
 
     def course(condition: Condition) -> Hashable:
         periods = [
@@ -106,15 +118,24 @@ def first_alike(problem: Problem) -> np.ndarray:
     return np.array([firsts.setdefault(course(each), i) for i, each in enumerate(experiment.conditions)])
 
 
-def _equations(model: Model, conditions: tuple[Condition, ...]) -> Equations:
+def _with_onsets(model: Model) -> Model:
+    """Sensitivities that move with a pulse's onset are not the small difference of its two large lobes."""
+    onsets = [Threshold(gap, Symbol(f"onset.{i}"), continuous=True) for i, gap in enumerate(model.onsets)]
+    return replace(model, thresholds=(*model.thresholds, *onsets))
+
+
+def _equations(model: Model, experiment: Experiment, times: Mapping[int, np.ndarray]) -> Equations:
+    conditions = experiment.conditions
     doses = [dose for condition in conditions for dose in condition.doses]
     periods = [period for condition in conditions for period in condition.all_periods]
     others = dict.fromkeys(filter(None, [*(p.change for p in periods), *(dose.change for dose in doses)]))
+    times_of_stops = [*(switch.time for switch in model.switches), *(dose.lag for dose in doses)]
     return Equations(
         model,
         changes=(*(event.change for event in model.events), *others),
-        moving=bool(model.switches or model.thresholds or any(dose.lag.free_symbols for dose in doses)),
+        moving=bool(model.thresholds or any(time.free_symbols for time in times_of_stops)),
         paced=any(condition.equilibration and condition.time_stands_still for condition in conditions),
+        steady=any(c.equilibration for c in conditions) or any(np.isinf(t[-1]) for t in times.values()),
     )
 
 
@@ -140,7 +161,9 @@ class _Compiled:
         self.constants = len(equations.constants)
         self.library_calls = [equations.library_calls(order) for order in range(layout.order + 1)]
         values_only = equations.emit_jacobian(module, own, 0, self.factors)
-        watch = equations.emit_watch(module, own)
+        watch, lookout = equations.emit_watch(module, own), equations.emit_lookout(module, own)
+        linearise = equations.emit_linearise(module, own, values_only)
+        infinite = equations.emit_infinite_exponent(module, own) if equations.can_be_singular else None
         emitted: dict[int, list[ir.Function]] = {}
         for order in layout.orders:
             program, arguments = Program(estimated), [Argument(estimated)]
@@ -150,14 +173,17 @@ class _Compiled:
             if not model.states:
                 continue
             rates = equations.emit_rates(module, own, order)
-            explicit = emit_explicit(module, rates, len(model.states), own, order)
+            explicit = emit_explicit(module, rates, len(model.states), lookout, own, order)
+            rates = out_of_line(rates)
+            launch = infinite and emit_launch(rates, infinite, len(model.states), own, order)
             system = equations.emit_jacobian(module, own, order, self.factors) if order else values_only
-            implicit = emit_implicit(module, rates, system, own, order)
+            implicit = emit_implicit(module, rates, system, lookout, own, order)
             emitted[order] += [
                 equations.emit_begin(module, own, order),
-                emit_cross(explicit, implicit, values_only, own, order, stepwise=bool(model.thresholds)),
+                emit_cross(explicit, implicit, launch, values_only, own, order),
                 watch,
                 equations.emit_gaps(module, own, order),
+                linearise,
                 *equations.emit_changes(module, own, order),
             ]
         self._code = MachineCode(module)
@@ -182,5 +208,9 @@ def explain_failure(solver: Solver) -> str | None:
         ),
         control.NEVER_STEADY: "the system reaches no steady state. Look for a state that grows without end",
         control.EARLY_DOSE: "a dose's lag or duration is negative or undefined. Give it a prior above 0",
+        control.NEGATIVE_BASE: (
+            "a rate takes a fractional power of a negative number. "
+            "Look for a root or a power of a difference, and write max(..., 0) or abs(...) if that is meant"
+        ),
         control.ENDLESS_EVENTS: "events set each other off without end. Check their conditions",
     }.get(int(solver.controls[control.STEPS_LEFT, 0]))

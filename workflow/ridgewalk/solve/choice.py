@@ -24,23 +24,26 @@ POWER_ITERATIONS = 3
 def emit_cross(
     explicit: ir.Function,
     implicit: ir.Function,
+    launch: ir.Function | None,
     system: Linearised,
     layout: Layout,
     order: int,
-    stepwise: bool,
 ) -> ir.Function:
-    """Emit `cross(states, parameters, clock, stretch, controls, work)`, which crosses one stretch.
+    """Emit `cross(states, parameters, clock, stretch, controls, work)`.
 
-    If `stepwise`, the solver hands it about a step at a time.
+    It takes each lane to the end of the stretch, or to the first threshold before that.
     """
     chooser = _Chooser(explicit.module, f"cross{order}", system.factors.count, layout, order)
     code = chooser.code
+    if launch:
+        with code.if_any(chooser.read(control.RESTARTED) > 0, likely=False):
+            code.call(launch, *code.arguments)
     with code.loop() as loop:
         loop.continue_while_any(chooser.unfinished())
-        chooser.test_stiffness(system, 0.5 if stepwise else FEWEST_STEPS)
+        chooser.test_stiffness(system)
         stiff = (chooser.read(control.CREDIT) > 0) & (chooser.length > 0)
         chooser.step_explicitly(explicit, chooser.unfinished() & ~stiff)
-        with code.builder.if_then(code.reduce("or", chooser.unfinished() & stiff).raw):
+        with code.if_any(chooser.unfinished() & stiff):
             code.call(implicit, *code.arguments)
     return code.finish()
 
@@ -49,7 +52,7 @@ class _Chooser(Controlled):
     def step_explicitly(self, explicit: ir.Function, lanes: Value) -> None:
         """The method sees a short allowance of steps in the chosen lanes, and none in the others."""
         code = self.code
-        with code.builder.if_then(code.reduce("or", lanes).raw):
+        with code.if_any(lanes):
             left = self.read(control.STEPS_LEFT)
             until_due = self.read(control.DUE) - self.read(control.STEPS_TAKEN)
             allowed = code.minimum(left, code.maximum(until_due, self.read(control.PATIENCE)))
@@ -60,12 +63,12 @@ class _Chooser(Controlled):
             left = code.select(now < control.TOO_MANY_STEPS, now, left - (allowed - now))
             self.control(control.STEPS_LEFT).store(left, self.layout.width)
 
-    def test_stiffness(self, system: Linearised, fewest_steps: float) -> None:
+    def test_stiffness(self, system: Linearised) -> None:
         code = self.code
         step, taken, patience = map(self.read, (control.STEP, control.STEPS_TAKEN, control.PATIENCE))
         due = self.unfinished() & ~(self.read(control.CREDIT) > 0) & (taken > self.read(control.DUE))
-        due &= self.length > step * fewest_steps
-        with code.builder.if_then(code.reduce("or", due).raw):
+        due &= self.length > step * FEWEST_STEPS
+        with code.if_any(due):
             bound = self._eigenvalue_bound(system, step / self.length)
             stiff = due & (bound > NEAR_INSTABILITY)
             self.write(control.DUE, due, taken + code.maximum(patience, taken * 0.125))

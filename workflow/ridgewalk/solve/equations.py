@@ -6,44 +6,61 @@ sensitivities' jump at the switch, to any order.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import symengine as se
 from llvmlite import ir
 from symengine import Basic, Symbol
 
-from ridgewalk.compile.code import Code
+from ridgewalk.compile.code import Code, private
 from ridgewalk.compile.emit import Argument, emit_function
 from ridgewalk.compile.layout import Layout
-from ridgewalk.compile.program import ZERO, Program, branches, calls_library, is_fractional_power
-from ridgewalk.problem import AMOUNT, MIDPOINT, TIME, Change, Model
+from ridgewalk.compile.program import ZERO, Program, calls_library, is_fractional_power, is_reciprocal
+from ridgewalk.problem import AMOUNT, PACE, TIME, Change, Guard, Model, Threshold, slope_of
+from ridgewalk.solve import control, margins
 from ridgewalk.solve.constants import Constants
-from ridgewalk.solve.implicit import Linearised, private
+from ridgewalk.solve.floors import least_scale
+from ridgewalk.solve.implicit import Linearised
 from ridgewalk.solve.jacobian import Gradient, gradients
+from ridgewalk.solve.lookout import Lookout, emit_excess, emit_locate
 from ridgewalk.solve.sparse import Factors
 
-PROGRESS, START, LENGTH, KNOT, PACE = (
-    Symbol(f"time.{name}") for name in ("progress", "start", "length", "knot", "pace")
-)
+PROGRESS, START, LENGTH, KNOT = (Symbol(f"time.{name}") for name in ("progress", "start", "length", "knot"))
 
 PIECE = 128  # of the Jacobian's entries to a function, as LLVM's time grows with the square of its length
 
 
+class _Simplified(NamedTuple):
+    """The model's expressions, with symbols in place of their constant parts."""
+
+    constants: dict[Basic, Symbol]
+    rates: list[Basic]
+    thresholds: list[Threshold]
+    guards: list[Guard]
+
+
 @dataclass(frozen=True)
 class Equations:
-    """All its functions but `begin` take `(progress, states, parameters, clock, stretch, result)`."""
+    """The rates and their Jacobian take `(progress, states, parameters, clock, stretch, result)`.
+
+    The other functions but `begin` take the controls too, before the result.
+    """
 
     model: Model
     changes: tuple[Change, ...]
     moving: bool  # some stop depends on the parameters
     paced: bool  # time stands still in some stretch
+    steady: bool  # some steady state is sought
 
     @cached_property
     def loaded(self) -> list[Symbol]:
         """The parameters and settings that the equations read."""
         model = self.model
-        expressions = [*self._starts, *self._tests, *(state.rate for state in model.states)]
+        expressions = [value for state in model.states for value in (state.initial, state.rate)]
+        expressions += [*(switch.time for switch in model.switches), *(e.trigger for e in model.events)]
+        expressions += [value for each in model.thresholds for value in (each.gap, each.attracts)]
         expressions += [value for change in self.changes for _, value in change]
         used = set().union(*(expression.free_symbols for expression in expressions))
         return [
@@ -51,9 +68,25 @@ class Equations:
         ]
 
     @property
-    def constants(self) -> dict[Basic, Symbol]:
-        """The parts of the rates that depend on the loaded numbers alone."""
-        return self._simplified[0]
+    def constants(self) -> list[Basic]:
+        """The parts of the equations that depend on the loaded numbers alone, then the switches' times."""
+        return [*self._simplified.constants, *(switch.time for switch in self.model.switches)]
+
+    @property
+    def reads_time(self) -> bool:
+        model = self.model
+        expressions = [*(state.rate for state in model.states), *(each.gap for each in model.thresholds)]
+        return any(not expression.free_symbols.isdisjoint(model.clocks) for expression in expressions)
+
+    @property
+    def can_be_singular(self) -> bool:
+        moving = self.model.moving
+        return any(
+            (not part.is_Pow or is_reciprocal(part) or is_fractional_power(part))
+            and not moving.isdisjoint(part.args[0].free_symbols)
+            for state in self.model.states
+            for part in state.rate.atoms(se.Pow, se.log)
+        )
 
     @property
     def pattern(self) -> list[dict[int, int]]:
@@ -68,15 +101,16 @@ class Equations:
         return sum(calls_library(program.steps[step]) for step in steps)
 
     def emit_begin(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
-        """`begin(parameters, result)`: the initial states, then the times of the switches.
+        """`begin(parameters, result)`: the initial states, then the least of each one's scales.
 
         It also fills the rows of `parameters` that follow the loaded ones, with the `constants`.
         """
         code, arguments = Code(module, f"begin{order}", 2), [Argument(self.loaded)]
         parameters, result = code.arguments
+        starts = [*(state.initial for state in self.model.states), *map(least_scale, self.model.states)]
         for name, outputs, target in (
-            ("starts", self._starts, result),
-            ("constants", list(self.constants), parameters.at(len(self.loaded), layout.columns)),
+            ("starts", starts, result),
+            ("constants", self.constants, parameters.at(len(self.loaded), layout.columns)),
         ):
             part = emit_function(
                 module, f"{name}{order}", layout, order, Program(self.loaded), arguments, outputs
@@ -84,11 +118,11 @@ class Equations:
             code.call(private(part), parameters, target)
         return code.finish()
 
-    def emit_rates(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
+    def emit_rates(self, module: ir.Module, layout: Layout, order: int, name: str = "rates") -> ir.Function:
         """Per unit of progress."""
         program = self._program()
         rates = [LENGTH * rate for rate in self._rates(program)]
-        return self._emit(module, "rates", layout, order, program, rates)
+        return self._emit(module, name, layout, order, program, rates)
 
     def emit_jacobian(self, module: ir.Module, layout: Layout, order: int, factors: Factors) -> Linearised:
         program, rows = self._linearised
@@ -104,50 +138,114 @@ class Equations:
             code.call(private(piece), *arguments, result.at(first, layout.columns))
         return Linearised(private(code.finish()), factors, autonomous)
 
+    def emit_linearise(self, module: ir.Module, layout: Layout, system: Linearised) -> ir.Function:
+        """The rates per unit of progress and then their Jacobian, without derivatives."""
+        code = Code(module, "linearise", 7)
+        if self.steady:
+            *arguments, _, result = code.arguments
+            code.call(private(self.emit_rates(module, layout, 0, "values")), *arguments, result)
+            code.call(system.jacobian, *arguments, result.at(len(self._states), layout.columns))
+        return code.finish()
+
     def emit_watch(self, module: ir.Module, layout: Layout) -> ir.Function:
-        """Whether each threshold's test holds, then each event's trigger, as 1 or 0."""
-        outcomes = [self._timed(se.Piecewise((1, test), (0, True))) for test in self._tests]
-        return self._emit(module, "watch", layout, 0, self._program(), outcomes)
+        """Each threshold's side, then whether each event's trigger holds, as 1 or 0."""
+        sides = [margins.side(each, self._sizes) for each in self._simplified.thresholds]
+        triggers = [_indicator(event.trigger) for event in self.model.events]
+        return self._emit_controlled(module, "watch", layout, 0, [*sides, *triggers])
 
     def emit_gaps(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
-        """For each threshold, the difference of its test's sides and how fast that changes."""
+        """For each threshold, its gap and how fast that changes."""
         program, outputs = self._program(), []
         if order and self.model.thresholds:
-            gaps = [self._timed(each.test.args[0] - each.test.args[1]) for each in self.model.thresholds]
-            speeds = [*self._rates(program), 1]
-            for gap, row in zip(gaps, gradients(program, gaps, [*self._states, START]), strict=True):
-                outputs += [gap, se.Add(*(partial * speeds[place] for place, partial in row.items()))]
-        return self._emit(module, "gaps", layout, order, program, outputs)
+            gaps = [self._timed(each.gap) for each in self._simplified.thresholds]
+            speeds, rows = [*self._rates(program), 1], gradients(program, gaps, [*self._states, START])
+            for each, gap, row in zip(self.model.thresholds, gaps, rows, strict=True):
+                speed = se.Add(*(partial * speeds[place] for place, partial in row.items()))
+                outputs += [gap, se.Piecewise((0, se.And(se.Eq(each.side, 0), each.attracts)), (speed, True))]
+        return emit_function(module, f"gaps{order}", layout, order, program, self._arguments, outputs)
 
     def emit_changes(self, module: ir.Module, layout: Layout, order: int) -> list[ir.Function]:
         """Each gives all the states after its change."""
-        functions = []
-        for index, change in enumerate(map(dict, self.changes)):
-            after = [self._timed(change.get(symbol, symbol)) for symbol in self._states]
-            functions.append(self._emit(module, f"change{index}.", layout, order, self._program(), after))
-        return functions
+        return [
+            self._emit_controlled(
+                module, f"change{index}.", layout, order, [change.get(s, s) for s in self._states]
+            )
+            for index, change in enumerate(map(dict, self.changes))
+        ]
+
+    def emit_lookout(self, module: ir.Module, layout: Layout) -> Lookout:
+        guards = sorted((g for g in self._simplified.guards if g.kind != "base"), key=lambda g: g.kind)
+        kinds, watched = [guard.kind for guard in guards], [guard.expression for guard in guards]
+        distances = [margins.margin(each, self._sizes) for each in self._simplified.thresholds]
+        used = set().union(*(expression.free_symbols for expression in (*watched, *distances)))
+        states = [index for index, symbol in enumerate(self._states) if symbol in used]
+
+        def sampled(name: str, outputs: list[Basic]) -> ir.Function:
+            """It reads those states alone. They and its results lie in rows without derivatives."""
+            arguments = [replace(argument, columns=layout.columns) for argument in self._arguments]
+            arguments[1] = Argument([self._states[index] for index in states])
+            plain, timed = Layout(0, 0, layout.width), list(map(self._timed, outputs))
+            return emit_function(module, name, plain, 0, Program([]), arguments, timed)
+
+        negative = [margins.is_negative(base, self._sizes) for base in self._guarded("base")]
+        return Lookout(
+            states,
+            emit_excess(sampled("guards", watched), kinds, len(states), layout) if guards else None,
+            emit_locate(sampled("margins", distances), len(distances), len(states), layout)
+            if distances
+            else None,
+            self._emit_test(module, "negative_base", layout, se.Or(*negative)) if negative else None,
+            "denominator" in kinds,
+            layout,
+        )
+
+    def emit_infinite_exponent(self, module: ir.Module, layout: Layout) -> ir.Function:
+        finite = margins.is_finite(se.Add(*self._guarded("exponent")))
+        return self._emit_test(module, "infinite_exponent", layout, finite, holds=False)
+
+    def _guarded(self, kind: str) -> list[Basic]:
+        return [guard.expression for guard in self._simplified.guards if guard.kind == kind]
 
     @property
     def _states(self) -> list[Symbol]:
         return [state.symbol for state in self.model.states]
 
     @property
-    def _starts(self) -> list[Basic]:
-        return [*(state.initial for state in self.model.states), *(s.time for s in self.model.switches)]
-
-    @property
-    def _tests(self) -> list[Basic]:
-        return [*(each.test for each in self.model.thresholds), *(e.trigger for e in self.model.events)]
-
-    @property
     def _parameters(self) -> list[Symbol]:
-        return [*self.loaded, *self.constants.values(), AMOUNT]
+        times = (Symbol(f"{switch.passed}.time") for switch in self.model.switches)
+        return [*self.loaded, *self._simplified.constants.values(), *times, AMOUNT]
 
     @cached_property
-    def _simplified(self) -> tuple[dict[Basic, Symbol], list[Basic]]:
-        states, constants = frozenset(self._states), Constants(frozenset(self.loaded))
-        rates = [constants.take_from(_clip_roots(state.rate, states)) for state in self.model.states]
-        return constants.symbols, list(map(self._timed, rates))
+    def _sizes(self) -> dict[Symbol, Basic]:
+        return {symbol: Symbol(f"{symbol}.floor") + Symbol(f"{symbol}.peak") for symbol in self._states}
+
+    @cached_property
+    def _arguments(self) -> list[Argument]:
+        model = self.model
+        levels = [Symbol(f"{symbol}.level") for symbol in model.inputs]
+        controls = [Symbol(f"control.{row}") for row in range(control.FLOORS)]
+        controls[control.TOLERANCE] = margins.TOLERANCE
+        controls += [Symbol(f"{symbol}.{size}") for size in ("floor", "peak") for symbol in self._states]
+        return [
+            Argument([PROGRESS]),
+            Argument(self._states),
+            Argument(self._parameters),
+            Argument([START, LENGTH, *model.flags]),
+            Argument([KNOT, PACE, *levels, *map(slope_of, model.inputs)], shared=True),
+            Argument(controls),
+        ]
+
+    @cached_property
+    def _simplified(self) -> _Simplified:
+        model, states, constants = self.model, frozenset(self._states), Constants(frozenset(self.loaded))
+
+        def simplify(expression: Basic) -> Basic:
+            return constants.take_from(margins.with_clipped_bases(expression, states))
+
+        thresholds = [replace(each, gap=simplify(each.gap)) for each in model.thresholds]
+        rates = [margins.defined_beyond(simplify(state.rate), thresholds) for state in model.states]
+        guards = [replace(each, expression=simplify(each.expression)) for each in model.guards]
+        return _Simplified(constants.symbols, rates, thresholds, guards)
 
     @cached_property
     def _linearised(self) -> tuple[Program, list[Gradient]]:
@@ -166,14 +264,23 @@ class Equations:
         return Program([*self._states, *self._parameters, *([START, LENGTH] if self.moving else [])])
 
     def _rates(self, program: Program) -> list[Basic]:
-        return [program.name(rate) for rate in self._simplified[1]]
+        return [program.name(self._timed(rate)) for rate in self._simplified.rates]
 
-    def _timed(self, expression: Basic) -> Basic:
-        """With time and the inputs in terms of the stretch."""
+    @cached_property
+    def _clocks(self) -> dict[Symbol, Basic]:
+        """Time, the times since the switches, and the inputs, in terms of the stretch."""
         time = START + PROGRESS * LENGTH
         time = KNOT + PACE * (time - KNOT) if self.paced else time
-        lines = {u: Symbol(f"{u}.level") + Symbol(f"{u}.slope") * (time - KNOT) for u in self.model.inputs}
-        return expression.xreplace({TIME: time} | lines)
+        clocks = {u: Symbol(f"{u}.level") + slope_of(u) * (time - KNOT) for u in self.model.inputs}
+        for switch in self.model.switches:
+            # The branches keep this difference whole, so it is exactly 0 where the switch begins a stretch.
+            origin = Symbol(f"{switch.passed}.time")
+            before = se.Piecewise((START - origin, PACE > 0), (KNOT - origin, True))
+            clocks[switch.elapsed] = before + PACE * PROGRESS * LENGTH
+        return clocks | {TIME: time}
+
+    def _timed(self, expression: Basic) -> Basic:
+        return se.sympify(expression).xreplace(self._clocks)
 
     def _emit(
         self,
@@ -184,30 +291,22 @@ class Equations:
         program: Program,
         outputs: Sequence[Basic],
     ) -> ir.Function:
-        model = self.model
-        lines = [Symbol(f"{symbol}.{part}") for part in ("level", "slope") for symbol in model.inputs]
-        flags = [*(switch.passed for switch in model.switches), *(each.holds for each in model.thresholds)]
-        arguments = [
-            Argument([PROGRESS]),
-            Argument(self._states),
-            Argument(self._parameters),
-            Argument([START, LENGTH, *flags]),
-            Argument([KNOT, MIDPOINT, PACE, *lines], shared=True),
-        ]
-        return emit_function(module, f"{name}{order}", layout, order, program, arguments, outputs)
+        return emit_function(module, f"{name}{order}", layout, order, program, self._arguments[:-1], outputs)
+
+    def _emit_controlled(
+        self, module: ir.Module, name: str, layout: Layout, order: int, outputs: Sequence[Basic]
+    ) -> ir.Function:
+        timed = list(map(self._timed, outputs))
+        return emit_function(module, f"{name}{order}", layout, order, self._program(), self._arguments, timed)
+
+    def _emit_test(
+        self, module: ir.Module, name: str, layout: Layout, test: Basic, holds: bool = True
+    ) -> ir.Function:
+        outcome = _indicator(test) if holds else 1 - _indicator(test)
+        function = self._emit_controlled(module, name, layout, 0, [outcome])
+        function.linkage = "internal"
+        return function
 
 
-@cache
-def _clip_roots(expression: Basic, states: frozenset[Symbol]) -> Basic:
-    """Read a negative base of a fractional power as 0.
-
-    A state that rises from 0 dips below it within a Runge-Kutta step, however short the step.
-    """
-    if states.isdisjoint(expression.free_symbols) or not expression.args:
-        return expression
-    if isinstance(expression, se.Piecewise):
-        return se.Piecewise(*((_clip_roots(value, states), test) for value, test in branches(expression)))
-    operands = [_clip_roots(operand, states) for operand in expression.args]
-    if is_fractional_power(expression) and not states.isdisjoint(operands[0].free_symbols):
-        operands[0] = se.Piecewise((0, operands[0] < 0), (operands[0], True))
-    return expression.func(*operands)
+def _indicator(test: Basic) -> Basic:
+    return se.Piecewise((1, test), (0, True))

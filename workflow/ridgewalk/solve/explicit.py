@@ -2,9 +2,10 @@
 
 from llvmlite import ir
 
-from ridgewalk.compile.code import Value
+from ridgewalk.compile.code import Code, Value, private
 from ridgewalk.compile.layout import Layout
 from ridgewalk.solve import control
+from ridgewalk.solve.lookout import Lookout
 from ridgewalk.solve.stepper import Stepper, combine
 from ridgewalk.solve.tableau import TSITOURAS
 
@@ -14,17 +15,28 @@ WORK_ARRAYS = len(TSITOURAS.error) + 2
 
 
 def emit_explicit(
-    module: ir.Module, rates: ir.Function, states: int, layout: Layout, order: int
+    module: ir.Module, rates: ir.Function, states: int, lookout: Lookout, layout: Layout, order: int
 ) -> ir.Function:
     """Emit the function that steps each lane until the stretch ends or the lane has no steps left."""
-    return _RungeKutta(module, rates, states, layout, order).emit()
+    return _RungeKutta(module, rates, states, lookout, layout, order).emit()
+
+
+def out_of_line(rates: ir.Function) -> ir.Function:
+    """One copy of inlined rates for all their other callers, which keeps compilation short."""
+    if "noinline" in rates.attributes:
+        return rates
+    code = Code(rates.module, f"{rates.name}.called", len(rates.args))
+    code.call(rates, *code.arguments)
+    return private(code.finish())
 
 
 class _RungeKutta(Stepper):
-    error_weights = TSITOURAS.error
+    error_weights, bulge_weights = TSITOURAS.error, TSITOURAS.bulges
 
-    def __init__(self, module: ir.Module, rates: ir.Function, count: int, layout: Layout, order: int) -> None:
-        super().__init__(module, f"explicit{order}", count, layout, order)
+    def __init__(
+        self, module: ir.Module, rates: ir.Function, count: int, lookout: Lookout, layout: Layout, order: int
+    ) -> None:
+        super().__init__(module, f"explicit{order}", count, lookout, layout, order)
         small = count * (1 + layout.derivative_chunks(order)) <= SMALL_SYSTEM
         self.rates, self.given, self.unroll = rates, self.states, SMALL_SYSTEM if small else 1
         rates.linkage = "internal"

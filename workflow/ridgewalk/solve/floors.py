@@ -16,12 +16,13 @@ from ridgewalk.settings import SolverOptions
 from ridgewalk.solve.control import FLOORS, STEPS_LEFT
 
 DEPTH = 1e-6  # of a floor below the state's initial size
-DEPTH_IF_REGROWING = 1e-30
+DEEPEST = 1e-30  # for a state that matters at any size
 LOWEST = 1e-280
 
 
 class Floors(NamedTuple):
     fixed: float  # from the user's atol; 0 for automatic floors
+    scaled: bool  # some state has scales
     depth: np.ndarray
     relative: np.ndarray  # a row for each group of states whose largest is needed to a relative accuracy
 
@@ -29,7 +30,9 @@ class Floors(NamedTuple):
 def plan_floors(model: Model, options: SolverOptions) -> Floors:
     symbols = [state.symbol for state in model.states]
     constants = {parameter.symbol for parameter in model.parameters} | set(model.settings)
-    depth = [DEPTH_IF_REGROWING if _can_regrow(state, constants) else DEPTH for state in model.states]
+    depth = [
+        DEEPEST if 0 in state.scales or _can_regrow(state, constants) else DEPTH for state in model.states
+    ]
     relative = [
         [symbol in group for symbol in symbols]
         for observable in model.observables
@@ -38,9 +41,16 @@ def plan_floors(model: Model, options: SolverOptions) -> Floors:
     ]
     return Floors(
         fixed=options.atol / options.rtol if options.atol else 0.0,
+        scaled=any(scale != 0 for state in model.states for scale in state.scales),
         depth=np.array(depth, dtype=float),
         relative=np.array(relative, dtype=bool).reshape(len(relative), len(symbols)),
     )
+
+
+def least_scale(state: State) -> se.Basic:
+    """A little under the least of those above 0. Unlike a minimum, its size is linear in their number."""
+    inverses = (se.Piecewise((1 / scale, scale > 0), (0, True)) for scale in state.scales if scale != 0)
+    return 1 / se.Add(*inverses, LOWEST)
 
 
 def _can_regrow(state: State, constants: set[se.Symbol]) -> bool:
@@ -78,6 +88,14 @@ def guess_floors(floors: Floors, initial: np.ndarray, controls: np.ndarray, lane
     for state in range(len(floors.depth)):
         own = floors.depth[state] * abs(initial[state, lane])
         controls[FLOORS + state, lane] = floors.fixed or max(own or borrowed, LOWEST)
+
+
+@kernel
+def meet_scales(floors: Floors, initial: np.ndarray, controls: np.ndarray, lane: int) -> None:
+    count = len(floors.depth)
+    for state in range(count):
+        scale = max(initial[count + state, lane], LOWEST)
+        controls[FLOORS + state, lane] = floors.fixed or min(controls[FLOORS + state, lane], scale)
 
 
 @kernel

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 from llvmlite import ir
 
-from ridgewalk.compile.code import Code, Memory, Value
+from ridgewalk.compile.code import Code, Memory, Value, private
 from ridgewalk.compile.layout import CHUNK, FIRST, Layout
 from ridgewalk.solve import control
+from ridgewalk.solve.lookout import Lookout
 from ridgewalk.solve.sparse import Factors, Index
 from ridgewalk.solve.stepper import Stepper, combine
 from ridgewalk.solve.tableau import RODAS
@@ -34,27 +35,32 @@ def work_rows(factors: Factors, layout: Layout) -> int:
 
 
 def emit_implicit(
-    module: ir.Module, rates: ir.Function, system: Linearised, layout: Layout, order: int
+    module: ir.Module, rates: ir.Function, system: Linearised, lookout: Lookout, layout: Layout, order: int
 ) -> ir.Function:
     """Emit the function that steps each lane until the stretch ends or the lane's credit is spent."""
-    integrator = _Rosenbrock(module, rates, system, layout, order)
+    integrator = _Rosenbrock(module, rates, system, lookout, layout, order)
     integrator.emit_steps()
     return private(integrator.code.finish())
 
 
 class _Rosenbrock(Stepper):
-    error_weights = RODAS.error
+    error_weights, bulge_weights = RODAS.error, RODAS.bulges
 
     def __init__(
-        self, module: ir.Module, rates: ir.Function, system: Linearised, layout: Layout, order: int
+        self,
+        module: ir.Module,
+        rates: ir.Function,
+        system: Linearised,
+        lookout: Lookout,
+        layout: Layout,
+        order: int,
     ) -> None:
-        super().__init__(module, f"implicit{order}", system.factors.count, layout, order)
-        self.system = system
+        super().__init__(module, f"implicit{order}", system.factors.count, lookout, layout, order)
+        self.system, self.rates = system, rates
         arrays = [self.work.at(index, self.count * layout.columns) for index in range(len(RODAS.nodes) + 2)]
         self.trial, *self.stages, self.matrix = arrays
         self.slopes = self.matrix.at(system.factors.stored, layout.columns)
         self.factors = self.slopes.at(self.count, layout.columns)
-        self.rates = rates if "noinline" in rates.attributes else _out_of_line(rates)
         self.solve = _emit_solve(module, system.factors, layout, order)
 
     def running(self) -> Value:
@@ -144,16 +150,3 @@ def _substitution(module: ir.Module, factors: Factors, stride: int, lanes: int) 
         factors.substitute(code, code.arguments[0], code.arguments[1], stride, lanes)
         private(code.finish())
     return module.globals[name]
-
-
-def _out_of_line(function: ir.Function) -> ir.Function:
-    """One copy for all the stages, which keeps compilation short."""
-    code = Code(function.module, f"{function.name}.called", len(function.args))
-    code.call(function, *code.arguments)
-    return private(code.finish())
-
-
-def private(function: ir.Function) -> ir.Function:
-    function.linkage = "internal"
-    function.attributes.add("noinline")
-    return function

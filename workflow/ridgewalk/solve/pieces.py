@@ -1,7 +1,7 @@
 """Cross a stretch in pieces, each lane stopping at its own switches, doses and thresholds.
 
 A piece's ends are jets, so a stop that moves with the parameters gives the sensitivities their jump.
-Where there are thresholds, a piece is one step, and a piece that crosses one is halved until it is tiny.
+The integrator ends a piece early where it meets a threshold.
 """
 
 import numpy as np
@@ -11,67 +11,53 @@ from ridgewalk.solve import control as c
 from ridgewalk.solve.events import (
     ACTION,
     BUSY,
-    CROSSED,
-    EVENTS,
-    FINEST,
+    CHANGED,
+    FOLLOWED,
+    GOAL,
     RESTING,
-    UPPER,
+    UNTIL,
     apply_change,
-    copy_lane,
-    count_thresholds,
-    find_crossings,
-    follow_crossing,
+    cursor_row,
+    evaluate,
+    flag_row,
+    follow,
     settle,
+    time_of,
 )
 from ridgewalk.solve.solver import Solver, advance, columns_used, has_failed
 
 # What ends a piece. From 0 on, the switches and then the condition's queues of doses.
 END, PAUSE = -1, -2
-# The rows of `spare`. From STATES come the states at the start of the piece, and room for a second copy.
-GOAL, ORIGIN, STATES = range(3)
-ROUNDING = 2e-15
+# For `closing`. numba would compile a kernel anew for each of Python's own True and False.
+PLAIN, CLOSING = np.False_, np.True_
 
 
 @kernel
 def cross(
-    solver: Solver, pool: np.ndarray, condition: int, order: int, stretch: int, end: float, longest: float
+    solver: Solver, pool: np.ndarray, condition: int, order: int, stretch: int, closing: np.bool_
 ) -> None:
-    """Go on to `end`. If `longest`, the longest step, is 0, only pass the early switches that lie there."""
-    clock, marks, spare, width = solver.clock, solver.marks, solver.spare, solver.width
-    watching, saved = count_thresholds(solver) > 0, spare[STATES : STATES + len(solver.states)]
+    """Take each lane on to its time UNTIL. If `closing`, it passes the early switches that lie there too."""
+    marks, controls, width = solver.marks, solver.controls, solver.width
     for lane in range(width):
-        marks[BUSY, lane], marks[UPPER, lane] = not marks[RESTING, lane], -np.inf
-        marks[CROSSED, lane] = c.NONE
+        marks[BUSY, lane] = not marks[RESTING, lane]
     busy = True
     while busy:
         for lane in range(width):
-            solver.controls[c.PROGRESS, lane] = 1
+            controls[c.PROGRESS, lane], controls[c.HALTED, lane] = 1, 0
             if marks[BUSY, lane] and not has_failed(solver, lane):
-                _aim(solver, pool, condition, order, stretch, end, longest, lane)
-                if watching:
-                    copy_lane(solver.states, saved, lane, width)
+                _aim(solver, pool, condition, order, stretch, closing, lane)
         advance(solver, order, stretch)
         for lane in range(width):
             if marks[BUSY, lane]:
-                copy_lane(clock[c.START :], spare[ORIGIN:STATES], lane, width)
-                copy_lane(spare[GOAL:], clock[c.START : c.LENGTH], lane, width)
-        if watching:
-            find_crossings(solver, order, stretch)
+                _move_clock(solver, lane)
+        changed = len(solver.continuous) > 0 and _pass_thresholds(solver, order, stretch)
 
-        busy = changed = False
+        busy = False
         for lane in range(width):
             if not marks[BUSY, lane] or has_failed(solver, lane):
                 continue
-            crossed, action = int(marks[CROSSED, lane]) if watching else c.NONE, int(marks[ACTION, lane])
-            if crossed != c.NONE and _too_far(solver, lane):
-                copy_lane(saved, solver.states, lane, width)
-                copy_lane(spare[ORIGIN:], clock[c.START : c.LENGTH], lane, width)
-            elif crossed != c.NONE:
-                follow_crossing(solver, order, stretch, crossed)
-                # Short steps, lest the next one pass over a quick return.
-                solver.controls[c.STEP, lane] *= 1e-3
-                marks[UPPER, lane], changed = -np.inf, True
-            elif action == END:
+            action = int(marks[ACTION, lane])
+            if action == END:
                 marks[BUSY, lane] = 0
             elif action != PAUSE:
                 _act(solver, pool, condition, order, stretch, action, lane)
@@ -83,15 +69,15 @@ def cross(
 
 @kernel
 def next_action(
-    solver: Solver, pool: np.ndarray, condition: int, stretch: int, end: float, closing: bool, lane: int
+    solver: Solver, pool: np.ndarray, condition: int, stretch: int, end: float, closing: np.bool_, lane: int
 ) -> tuple[int, float]:
     """The earliest switch or dose before `end`, or END, and its time."""
     schedule, switches, action = solver.schedule, len(solver.early), END
     if not schedule.stretches[stretch, c.PACE]:
         return action, end
     for switch in range(switches):
-        time = solver.initial[len(solver.states) + switch, lane]
-        due = time < end or (closing and time == end and solver.early[switch])
+        time = time_of(solver, switch, lane)
+        due = time < end or (time == end and solver.early[switch] and (closing or action != END))
         if due and not solver.clock[c.PASSED + switch, lane]:
             action, end = switch, time
     first = schedule.conditions[condition, c.FIRST_QUEUE]
@@ -107,33 +93,14 @@ def next_action(
 
 
 @kernel
-def cursor_row(solver: Solver, queue: int) -> int:
-    return EVENTS + 2 * len(solver.armed) + queue
-
-
-@kernel
 def _aim(
-    solver: Solver,
-    pool: np.ndarray,
-    condition: int,
-    order: int,
-    stretch: int,
-    end: float,
-    longest: float,
-    lane: int,
+    solver: Solver, pool: np.ndarray, condition: int, order: int, stretch: int, closing: np.bool_, lane: int
 ) -> None:
     clock, marks, goal, width = solver.clock, solver.marks, solver.spare[GOAL], solver.width
-    action, time = next_action(solver, pool, condition, stretch, end, longest == 0, lane)
-    now, switches = clock[c.START, lane], len(solver.early)
-    if count_thresholds(solver):
-        length = max(min(solver.controls[c.STEP, lane], longest), ROUNDING * abs(now))
-        if marks[UPPER, lane] > now:
-            length = max((marks[UPPER, lane] - now) / 2, 0.7 * marks[FINEST, lane])
-        if now + length < time:
-            action, time = PAUSE, now + length
-    marks[ACTION, lane] = action
+    action, time = next_action(solver, pool, condition, stretch, marks[UNTIL, lane], closing, lane)
+    switches, marks[ACTION, lane] = len(solver.early), action
     for column in range(lane, len(goal), width):
-        goal[column] = solver.initial[len(solver.states) + action, column] if 0 <= action < switches else 0
+        goal[column] = time_of(solver, action, column) if 0 <= action < switches else 0
     if action >= switches:
         queue = solver.schedule.conditions[condition, c.FIRST_QUEUE] + action - switches
         _gather(solver, condition, order, pool[solver.schedule.queues[queue, c.LAG]], goal, lane)
@@ -145,24 +112,60 @@ def _aim(
 
 
 @kernel
-def _too_far(solver: Solver, lane: int) -> bool:
-    """Whether the piece that crossed a threshold is too long to place the crossing. If so, bracket it."""
-    marks, begin, end = solver.marks, solver.spare[ORIGIN, lane], solver.spare[GOAL, lane]
-    if not marks[UPPER, lane] > begin:
-        fine = 1e-3 * solver.controls[c.TOLERANCE, lane] * (end - begin)
-        marks[FINEST, lane] = max(fine, ROUNDING * max(abs(begin), abs(end)))
-    marks[UPPER, lane] = end
-    return end - begin > marks[FINEST, lane]
+def _move_clock(solver: Solver, lane: int) -> None:
+    clock, goal, progress = solver.clock, solver.spare[GOAL], solver.controls[c.PROGRESS, lane]
+    is_short = progress < 1 and clock[c.START, lane] + progress * clock[c.LENGTH, lane] < goal[lane]
+    for column in range(lane, len(goal), solver.width):
+        reached = clock[c.START, column] + progress * clock[c.LENGTH, column]
+        clock[c.START, column] = reached if is_short else goal[column]
+    solver.marks[FOLLOWED, lane] = c.NONE
+    if is_short:
+        solver.marks[ACTION, lane] = PAUSE
+
+
+@kernel
+def _pass_thresholds(solver: Solver, order: int, stretch: int) -> bool:
+    """Change the side of each threshold that the states have moved to or over, and say whether any has."""
+    evaluate(solver, c.WATCH, order, stretch, solver.states)
+    marks, switches, passed = solver.marks, len(solver.early), False
+    for lane in range(solver.width):
+        if not marks[BUSY, lane] or has_failed(solver, lane):
+            continue
+        for index in range(len(solver.continuous)):
+            flag, side = switches + index, solver.work[index, lane]
+            if side == solver.clock[c.PASSED + flag, lane]:
+                continue
+            follow(solver, order, stretch, flag)
+            _set_flag(solver, flag, side, lane)
+            marks[ACTION, lane], passed = PAUSE, True
+            if order:  # following has used the memory of the sides
+                evaluate(solver, c.WATCH, order, stretch, solver.states)
+    return passed
+
+
+@kernel
+def _set_flag(solver: Solver, flag: int, value: float, lane: int) -> None:
+    solver.clock[c.PASSED + flag, lane] = value
+    solver.marks[flag_row(solver, flag), lane] = solver.marks[CHANGED, lane] = 1
+    solver.controls[c.RESTARTED, lane] = 1
 
 
 @kernel
 def _act(
     solver: Solver, pool: np.ndarray, condition: int, order: int, stretch: int, action: int, lane: int
 ) -> None:
-    if action < len(solver.early):
-        solver.clock[c.PASSED + action, lane] = 1
+    clock, early = solver.clock, solver.early
+    if action < len(early):
+        _set_flag(solver, action, 1.0, lane)
+        solver.marks[FOLLOWED, lane] = action
+        # Switches that coincide pass together, so that their events are triggered together.
+        for other in range(len(early)):
+            coincides = time_of(solver, other, lane) == clock[c.START, lane] and early[other] == early[action]
+            if coincides and not clock[c.PASSED + other, lane]:
+                follow(solver, order, stretch, other)
+                _set_flag(solver, other, 1.0, lane)
         return
-    cursor = cursor_row(solver, action - len(solver.early))
+    cursor = cursor_row(solver, action - len(early))
     dose = solver.schedule.doses[int(solver.marks[cursor, lane])]
     solver.marks[cursor, lane] += 1
     _gather(solver, condition, order, pool[dose[c.AMOUNT]], solver.parameters[-1], lane)

@@ -11,8 +11,6 @@ from ridgewalk.problem import Change, Condition, Experiment, Input, Period
 from ridgewalk.solve.control import NONE
 from ridgewalk.solve.pool import Pool
 
-JUST_BEFORE = 1e-300
-
 
 class Schedule(NamedTuple):
     """control.py names the columns."""
@@ -20,7 +18,7 @@ class Schedule(NamedTuple):
     conditions: np.ndarray
     stops: np.ndarray  # of all the conditions in turn. An equilibration has one of its own, ahead of the rest
     plans: np.ndarray  # for each stop: its place in the trajectory, and the period that it opens
-    stretches: np.ndarray  # after each stop: its time, the midpoint, the pace, the inputs' levels and slopes
+    stretches: np.ndarray  # after each stop: its time, the pace, the inputs' levels and slopes
     periods: np.ndarray  # a change, then the pool's row for each number that the equations read
     queues: np.ndarray  # the doses that share a lag, which therefore keep their order
     doses: np.ndarray
@@ -55,7 +53,7 @@ def plan_schedule(
             plans.append((NONE, add_period(condition.equilibration)))
             levels = [input_at(each, own[:1])[0] for each in condition.resting_inputs]
             pace = float(not condition.time_stands_still)
-            stretches.append([own[0], own[0] - JUST_BEFORE, pace, *levels, *[0] * len(inputs)])
+            stretches.append([own[0], pace, *levels, *[0] * len(inputs)])
         opened = {period.start: add_period(period) for period in condition.periods}
         outputs = {time: place for place, time in enumerate(wanted)}
         first, first_queue = len(stops), len(queues)
@@ -97,10 +95,9 @@ def _stops(experiment: Experiment, condition: Condition, wanted: np.ndarray) -> 
 
 def _stretches(stops: np.ndarray, inputs: Sequence[Input]) -> np.ndarray:
     """The last one has no end, and leads to a steady state if one is wanted."""
-    middles = np.append((stops[:-1] + stops[1:]) / 2, stops[-1] + abs(stops[-1]) + 1)
     levels = [input_at(each, stops) for each in inputs]
     slopes = [_slope_after(each, stops) for each in inputs]
-    return np.column_stack([stops, middles, np.ones_like(stops), *levels, *slopes])
+    return np.column_stack([stops, np.ones_like(stops), *levels, *slopes])
 
 
 def input_at(measured: Input, times: np.ndarray) -> np.ndarray:

@@ -7,8 +7,20 @@ import numpy as np
 from ridgewalk.compile.kernel import call, call_kernel, kernel
 from ridgewalk.compile.layout import FIRST
 from ridgewalk.solve import control as c
-from ridgewalk.solve.floors import Floors, guess_floors, lower_floors
+from ridgewalk.solve.floors import Floors, guess_floors, lower_floors, meet_scales
 from ridgewalk.solve.schedule import Schedule
+
+
+class Rest(NamedTuple):
+    """What the search for a steady state needs. Its arrays are empty where none is sought."""
+
+    reads_time: bool  # the equations do, so they may yet change while the states stand still
+    eigenvalues: int  # the address of LAPACK's dgeev
+    integers: np.ndarray  # its arguments
+    dense: np.ndarray  # and its working memory
+    entries: np.ndarray  # of the Jacobian: a row, a column, and where the entry is stored
+    jets: np.ndarray
+    states: np.ndarray
 
 
 class Solver(NamedTuple):
@@ -22,6 +34,7 @@ class Solver(NamedTuple):
     max_steps: int
     first_derived: int  # of the pool's rows
     integrate: int  # the address of `run_plain`, or of course.py's `run_course`
+    equilibrate: int  # that of steady.py's `equilibrate`, where a steady state is sought
     functions: np.ndarray  # addresses, a row an order
     schedule: Schedule
     floors: Floors
@@ -29,16 +42,19 @@ class Solver(NamedTuple):
     typical: np.ndarray  # a size for each parameter, for when its value is near 0
     columns: np.ndarray  # for each condition, pairs: a column of its own jets, and the same in the pool
     parameters: np.ndarray  # the parameters and settings that the equations read, their constants, an amount
-    initial: np.ndarray  # the states at the start, then the switches' times
+    initial: np.ndarray  # the states at the start, then their scales
     states: np.ndarray
     clock: np.ndarray
     controls: np.ndarray
     work: np.ndarray
     trajectory: np.ndarray
+    # The rest serve `run_course` alone.
     early: np.ndarray  # for each switch
-    armed: np.ndarray  # for each event, whether it fires if its trigger holds at the start
-    marks: np.ndarray  # this and the next are the course's own
+    continuous: np.ndarray  # for each threshold
+    events: np.ndarray
+    marks: np.ndarray
     spare: np.ndarray
+    rest: Rest
 
 
 @kernel
@@ -64,6 +80,12 @@ def solve(solver: Solver, pool: np.ndarray, condition: int, order: int) -> None:
     load_period(solver, pool, condition, order, plan[c.OPENING])
     for lane in range(solver.width):
         guess_floors(solver.floors, solver.initial, controls, lane)
+    # Backwards, so that the first period is loaded again last.
+    for stop in range(plan[c.LAST_STOP] if solver.floors.scaled else -1, plan[c.OPENING] - 1, -1):
+        if solver.schedule.plans[stop, c.PERIOD] != c.NONE:
+            load_period(solver, pool, condition, order, stop)
+            for lane in range(solver.width):
+                meet_scales(solver.floors, solver.initial, controls, lane)
 
     # A lane whose floors stand repeats its own result exactly.
     again = True
@@ -116,7 +138,7 @@ def columns_used(solver: Solver, order: int) -> int:
 
 @kernel
 def load_period(solver: Solver, pool: np.ndarray, condition: int, order: int, stop: int) -> None:
-    """Take the settings of the period that `stop` opens, and from them the initial states and switches."""
+    """Take the settings of the period that `stop` opens, and from them the initial states and constants."""
     sources = solver.schedule.periods[solver.schedule.plans[stop, c.PERIOD], 1:]
     columns = solver.columns[condition]
     for row in range(len(sources)):
@@ -140,7 +162,8 @@ def restart(solver: Solver, condition: int) -> None:
         for column in range(states.shape[1]):
             states[state, column] = solver.initial[state, column]
     for lane in range(solver.width):
-        controls[c.STEP, lane] = step
+        controls[c.STEP, lane], controls[c.RESTARTED, lane] = step, 1
+        controls[c.HALTED, lane] = controls[c.STALLED, lane] = 0
         controls[c.CREDIT, lane] = controls[c.FASTEST, lane] = 0
         controls[c.PATIENCE, lane] = c.FIRST_PATIENCE
         controls[c.DUE, lane] = c.FIRST_PATIENCE

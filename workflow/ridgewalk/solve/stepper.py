@@ -14,8 +14,13 @@ from llvmlite import ir
 from ridgewalk.compile.code import Code, Memory, Value
 from ridgewalk.compile.layout import CHUNK, FIRST, Layout
 from ridgewalk.solve import control
+from ridgewalk.solve.lookout import Lookout, Step, interpolate
 
 SAFETY, LEAST_FACTOR, GREATEST_FACTOR = 0.9, 0.1, 10.0
+CUT_GROWTH = 30  # the longest step after a cut one, relative to the part of it that stood
+SHORTEST_STEP = 1e-290
+# A state that runs out before a pole may need steps too short to change the time: a few for each decade.
+STALLING, MOST_STALLED = 1e-13, 400
 
 
 class Controlled:
@@ -30,11 +35,21 @@ class Controlled:
         self.node = self.code.local(layout.width)
 
     def unfinished(self) -> Value:
-        return (self.read(control.PROGRESS) < 1) & (self.read(control.STEPS_LEFT) > control.TOO_MANY_STEPS)
+        going = (self.read(control.PROGRESS) < 1) & ~(self.read(control.HALTED) > 0)
+        return going & (self.read(control.STEPS_LEFT) > control.TOO_MANY_STEPS)
 
     def evaluate(self, function: ir.Function, progress: Value, states: Memory, result: Memory) -> None:
         self.node.store(progress, self.layout.width)
         self.code.call(function, self.node, states, self.parameters, self.clock, self.stretch, result)
+
+    def holds(self, test: ir.Function, progress: Value, states: Memory) -> Value:
+        """`test` takes the rates' arguments and the controls, and gives 1 or 0."""
+        result = self.code.local(self.layout.width)
+        self.node.store(progress, self.layout.width)
+        self.code.call(
+            test, self.node, states, self.parameters, self.clock, self.stretch, self.controls, result
+        )
+        return result.load(self.layout.width) > 0
 
     def range(self, count: int) -> Iterator[int | ir.Value]:
         return self.code.range(count, unroll=self.unroll)
@@ -48,6 +63,19 @@ class Controlled:
     def write(self, row: int, where: Value, value: Value | float) -> None:
         self.control(row).store(self.code.select(where, value, self.read(row)), self.layout.width)
 
+    def copy(self, source: Memory, target: Memory, where: Value | None = None) -> None:
+        for lanes, (new, old) in self.cells(source, target):
+            value = new.load(lanes)
+            old.store(value if where is None else self.code.select(where, value, old.load(lanes)), lanes)
+
+    def cells(self, *arrays: Memory) -> Iterator[tuple[int, list[Memory]]]:
+        """Walk arrays of jets together, a vector at a time."""
+        for index in self.range(self.count):
+            rows = [array.at(index, self.layout.columns) for array in arrays]
+            yield self.layout.width, rows
+            for chunk in self.range(self.layout.derivative_chunks(self.order)):
+                yield CHUNK, [row.at(FIRST).at(chunk, CHUNK) for row in rows]
+
 
 class Stepper(Controlled):
     """A method of order 5, whose error is the sum of its `stages` under `error_weights`."""
@@ -55,6 +83,13 @@ class Stepper(Controlled):
     trial: Memory
     stages: list[Memory]
     error_weights: Sequence[float]
+    bulge_weights: Sequence[Sequence[float]]
+
+    def __init__(
+        self, module: ir.Module, name: str, count: int, lookout: Lookout, layout: Layout, order: int
+    ) -> None:
+        super().__init__(module, name, count, layout, order)
+        self.lookout = lookout
 
     def running(self) -> Value:
         return self.unfinished()
@@ -76,23 +111,71 @@ class Stepper(Controlled):
             wished, left = self.read(control.STEP), 1 - progress
             pieces = code.maximum(code.intrinsic("ceil", left * length / wished), 1)
             step = left / pieces
-            scale = self.attempt(progress, step) / self.read(control.TOLERANCE) * self.count**-0.5
+            lacking = self.attempt(progress, step)
+            scale = lacking / self.read(control.TOLERANCE) * self.count**-0.5
             error = self._squared_error(scale)
-            accepted = running & (error < 1)
+            accepted, factor = running & (error < 1), self._step_factor(error)
+            reached = code.select(pieces > 1, progress + step, 1)
+            if self.lookout.looks_inside:
+                accepted, fraction, excess = self._look_inside(accepted, progress, step, lacking)
+                factor = code.minimum(code.maximum(SAFETY / excess, LEAST_FACTOR), factor)
             self._track_reliance(accepted, scale)
+            if self.lookout.locate:
+                self._cut(fraction, lacking)
+                # A state far below its floor allows steps so long that their interpolant is noise.
+                limit = code.maximum(fraction * CUT_GROWTH, LEAST_FACTOR)
+                factor = code.minimum(limit, factor)
+                reached = code.select(fraction < 1, progress + fraction * step, reached)
             self.copy(self.trial, self.states, accepted)
             self.conclude(running, accepted, step)
             self._track_peaks()
 
-            factor = self._step_factor(error)
             proposed = step * length * factor
             proposed = code.select(factor > 1, code.maximum(proposed, wished), proposed)
-            stuck = ~(progress + step > progress) | (~accepted & ~(proposed > 1e-200))
-            self.write(control.PROGRESS, accepted, code.select(pieces > 1, progress + step, 1))
+            stuck = self._is_stalled(running, progress, step) | (~accepted & ~(proposed > SHORTEST_STEP))
+            self.write(control.PROGRESS, accepted, reached)
             self.write(control.STEP, running & (length > 0), proposed)
             self.write(control.STEPS_TAKEN, running, self.read(control.STEPS_TAKEN) + 1)
             allowed = self.read(control.STEPS_LEFT) - 1
             self.write(control.STEPS_LEFT, running, code.select(stuck, control.BLEW_UP, allowed))
+            if self.lookout.negative_base:
+                negative = self.holds(self.lookout.negative_base, reached, self.trial)
+                self.write(control.STEPS_LEFT, accepted & negative, control.NEGATIVE_BASE)
+
+    def _look_inside(
+        self, accurate: Value, progress: Value, step: Value, lacking: Value
+    ) -> tuple[Value, Value, Value]:
+        """Whether the step stands, the fraction of it that does, and how many times too long it is."""
+        code, width, columns = self.code, self.layout.width, self.layout.columns
+        # A tolerance above 1 marks a step of Newton's method, which follows no trajectory.
+        watched = accurate & (self.length > 0) & (self.read(control.TOLERANCE) < 1)
+        inside = Step(code.local(Step.size(self.lookout.states, width)), width)
+        inside.describe(progress, step, watched)
+        for place, state in enumerate(self.lookout.states):
+            rows = (array.at(state, columns) for array in (self.states, self.trial, *self.stages))
+            inside.keep(place, self._interpolant([*rows], lacking, width))
+        arguments = (inside.memory, self.parameters, self.clock, self.stretch, self.controls)
+        stands, fraction, excess = self.lookout.inspect(code, inside, arguments)
+        return accurate & stands, fraction, excess
+
+    def _interpolant(self, cells: list[Memory], lacking: Value, lanes: int) -> list[Value]:
+        bulges = (lacking * combine(weights, cells[2:], lanes) for weights in self.bulge_weights)
+        return [cells[0].load(lanes), cells[1].load(lanes), *bulges]
+
+    def _cut(self, fraction: Value, lacking: Value) -> None:
+        """End the step at a threshold. The sensitivities have the same interpolant as the states."""
+        self.write(control.HALTED, ~(fraction > 1), 1)
+        with self.code.if_any(fraction < 1, likely=False):
+            for lanes, cells in self.cells(self.states, self.trial, *self.stages):
+                there = interpolate(self._interpolant(cells, lacking, lanes), fraction)
+                cells[1].store(self.code.select(fraction < 1, there, cells[1].load(lanes)), lanes)
+
+    def _is_stalled(self, running: Value, progress: Value, step: Value) -> Value:
+        if not self.lookout.has_poles:
+            return ~(progress + step > progress)
+        stalled = ~(step > progress * STALLING)
+        self.write(control.STALLED, running, self.code.select(stalled, self.read(control.STALLED) + 1, 0))
+        return self.read(control.STALLED) > MOST_STALLED
 
     def _squared_error(self, scale: Value) -> Value:
         """The mean over the states, in units of the tolerance. With sensitivities, the worst parameter's."""
@@ -126,13 +209,13 @@ class Stepper(Controlled):
         depth.store(0, width)
         for row, floor in self._rows_and_floors():
             depth.store(code.maximum(floor.load(width) - abs(row[0].load(width)), depth.load(width)), width)
-        with code.builder.if_then(code.reduce("or", accepted & (depth.load(width) > 0)).raw, likely=False):
+        with code.if_any(accepted & (depth.load(width) > 0), likely=False):
             for row, floor in self._rows_and_floors():
                 record, old = floor.at(2 * self.count, layout.columns), abs(row[0].load(width))
                 size = self._size(row, old)
                 below = accepted & (size < floor.load(width))
                 record.store(code.maximum(code.select(below, needed(row, old), 0), record.load(width)), width)
-                with code.builder.if_then(code.reduce("or", below).raw):
+                with code.if_any(below):
                     for reach, cells in self._chunks(row):
                         highest = code.reduce("fmaximum", needed(cells, size * reach) / reach)
                         record.store(code.maximum(highest, record.load()))
@@ -168,19 +251,6 @@ class Stepper(Controlled):
             peak = self.control(control.FLOORS + self.count).at(index, columns)
             size = abs(self.states.at(index, columns).load(width))
             peak.store(self.code.maximum(size, peak.load(width)), width)
-
-    def copy(self, source: Memory, target: Memory, where: Value | None = None) -> None:
-        for lanes, (new, old) in self.cells(source, target):
-            value = new.load(lanes)
-            old.store(value if where is None else self.code.select(where, value, old.load(lanes)), lanes)
-
-    def cells(self, *arrays: Memory) -> Iterator[tuple[int, list[Memory]]]:
-        """Walk arrays of jets together, a vector at a time."""
-        for index in self.range(self.count):
-            rows = [array.at(index, self.layout.columns) for array in arrays]
-            yield self.layout.width, rows
-            for chunk in self.range(self.layout.derivative_chunks(self.order)):
-                yield CHUNK, [row.at(FIRST).at(chunk, CHUNK) for row in rows]
 
 
 def combine(weights: Sequence[float], cells: Sequence[Memory], lanes: int) -> Value:

@@ -6,12 +6,29 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Tableau:
-    """An embedded pair whose last stage is the solution, and so the first stage of the next step."""
+    """An embedded pair whose last stage is the solution, and so the first stage of the next step.
+
+    Each row of `bulges` weights the stages into one B of the interpolant, which is of order 4:
+
+        y(s) = y0 + s (y1 - y0 + (1 - s) (B[0] + s B[1] + s^2 B[2]))
+    """
 
     nodes: Sequence[float]
     rows: Sequence[Sequence[float]]
     error: Sequence[float]
+    bulges: Sequence[Sequence[float]]
 
+
+# For each stage, the coefficients of s^2, s^3 and s^4 in its weight at the fraction s of a step.
+_DENSE_WEIGHTS = [
+    [-2.763706197274826, 2.9132554618219126, -1.0530884977290216],
+    [0.13169999999999998, -0.2234, 0.1017],
+    [3.9302962368947516, -5.941033872131505, 2.490627285651253],
+    [-12.411077166933676, 30.33818863028232, -16.548102889244902],
+    [37.50931341651104, -88.1789048947664, 47.37952196281928],
+    [-27.896526289197286, 65.09189467479366, -34.87065786149661],
+    [1.5, -4.0, 2.5],
+]
 
 # Order 5(4). Tsitouras (2011), Computers & Mathematics with Applications 62:770.
 TSITOURAS = Tableau(
@@ -40,6 +57,7 @@ TSITOURAS = Tableau(
         0.45808210592918686,
         -0.015151515151515152,
     ],
+    bulges=[[-sum(weights[power:]) for weights in _DENSE_WEIGHTS] for power in range(3)],
 )
 
 
@@ -49,7 +67,7 @@ class RosenbrockTableau:
 
         (I/(gamma h) - J) k[i] = f(t + nodes[i] h, u) + sum(couplings[i] k)/h + drifts[i] h df/dt
 
-    and the last of `rows` gives the solution.
+    and the last of `rows` gives the solution. `bulges` are as in `Tableau`.
     """
 
     gamma: float
@@ -58,6 +76,7 @@ class RosenbrockTableau:
     rows: Sequence[Sequence[float]]
     couplings: Sequence[Sequence[float]]
     error: Sequence[float]
+    bulges: Sequence[Sequence[float]]
 
 
 _SIXTH = [
@@ -118,4 +137,36 @@ RODAS = RosenbrockTableau(
         ],
     ],
     error=[0, 0, 0, 0, 0, 0, 0, 1],
+    bulges=[
+        [
+            25.948786856663858,
+            -2.5579724845846235,
+            10.433815404888879,
+            -2.3679251022685204,
+            0.524948541321073,
+            1.1241088310450404,
+            0.4272876194431874,
+            -0.17202221070155493,
+        ],
+        [
+            -9.91568850695171,
+            -0.9689944594115154,
+            3.0438037242978453,
+            -24.495224566215796,
+            20.176138334709044,
+            15.98066361424651,
+            -6.789040303419874,
+            -6.710236069923372,
+        ],
+        [
+            11.419903575922262,
+            2.8879645146136994,
+            72.92137995996029,
+            80.12511834622643,
+            -52.072871366152654,
+            -59.78993625266729,
+            -0.15582684282751913,
+            4.883087185713722,
+        ],
+    ],
 )

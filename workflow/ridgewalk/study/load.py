@@ -26,10 +26,10 @@ from ridgewalk.study.equations import Equations
 from ridgewalk.study.experiment import reach_of, read_tables, table_paths
 from ridgewalk.study.faults import Fault, at, quote, suggest
 from ridgewalk.study.fingerprint import fingerprint
-from ridgewalk.study.outlook import Outlook, offered_times, read_offer, with_offered, with_planned_rows
+from ridgewalk.study.lowering import lower
+from ridgewalk.study.outlook import Outlook, read_offer, with_offered, with_planned_rows
 from ridgewalk.study.points import check_estimated, check_noise, given_values, read_points
 from ridgewalk.study.schema import ParameterSpec, PetabSpec, RunSpec, StudySpec
-from ridgewalk.study.switches import resolve_switches
 from ridgewalk.study.validation import validate
 
 type Reading = tuple[StudySpec, Problem, Outlook, dict[str, np.ndarray], list[Path]]  # points, then files
@@ -91,7 +91,7 @@ def _read_own(name: str, folder: Path, content: dict[str, Any]) -> Reading:
     own = {condition: each for condition, each in inputs.items() if condition in needed}
     model, experiment = _assemble(equations, folder, measurements, names, own)
     check_noise(model, points)
-    problem = ahead = Problem(name, *resolve_switches(model, experiment), spec.description, spec.time_unit)
+    problem = ahead = Problem(name, *lower(model, experiment), spec.description, spec.time_unit)
 
     names = list(dict.fromkeys([*names, *measured_conditions(spec)]))
     reach = [reach_of(equations, condition, inputs) for condition in names]
@@ -99,12 +99,8 @@ def _read_own(name: str, folder: Path, content: dict[str, Any]) -> Reading:
     if unmeasured or spec.candidates.observables or spec.candidates.times:
         model, experiment = _assemble(equations, folder, measurements, names, inputs)
         model = with_offered(model, spec.candidates, equations.builder)
-        experiment = with_planned_rows(experiment, reach)
-        # Switches are found up to the last row's time, which must take in those on offer.
-        rows = experiment.measurements
-        later = pd.DataFrame({"time": np.append(rows["time"], offered_times(spec.candidates))})
-        model, experiment = resolve_switches(model, replace(experiment, measurements=later))
-        ahead = replace(problem, model=model, experiment=replace(experiment, measurements=rows))
+        model, experiment = lower(model, with_planned_rows(experiment, reach))
+        ahead = replace(problem, model=model, experiment=experiment)
     files = [
         *table_paths(spec, folder).values(),
         *([folder / spec.doses] if isinstance(spec.doses, str) else []),

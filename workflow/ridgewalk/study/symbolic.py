@@ -19,6 +19,10 @@ def is_comparison(expression: Basic) -> bool:
     return isinstance(expression, Relational)
 
 
+def terms_of(expression: Basic) -> tuple[Basic, ...]:
+    return expression.args if expression.is_Add else (expression,)
+
+
 def absolute(x: Basic) -> Basic:
     return Piecewise((-x, Lt(x, 0)), (x, True))
 
