@@ -27,6 +27,7 @@ from ridgewalk.solve.pool import Pool
 from ridgewalk.solve.schedule import plan_schedule
 from ridgewalk.solve.solver import Solver, run_plain
 from ridgewalk.solve.sparse import Factors
+from ridgewalk.solve.watch import emit_gaps, emit_infinite_exponent, emit_lookout, emit_watch
 
 
 class Simulation:
@@ -34,10 +35,8 @@ class Simulation:
 
     def __init__(self, problem: Problem, layout: Layout, times: Mapping[int, np.ndarray]) -> None:
         """`layout` runs over all the parameters. `times` are those wanted in each condition, in order."""
-        model, conditions = (
-            _with_onsets(problem.model) if layout.order else problem.model,
-            problem.experiment.conditions,
-        )
+        model = _with_onsets(problem.model) if layout.order else problem.model
+        conditions = problem.experiment.conditions
         self.model, self.layout, self.pool = model, layout, Pool(model, problem.experiment)
         equations = self._equations = _equations(model, problem.experiment, times)
         dynamic = [_dynamic(equations, condition) for condition in conditions]
@@ -161,9 +160,9 @@ class _Compiled:
         self.constants = len(equations.constants)
         self.library_calls = [equations.library_calls(order) for order in range(layout.order + 1)]
         values_only = equations.emit_jacobian(module, own, 0, self.factors)
-        watch, lookout = equations.emit_watch(module, own), equations.emit_lookout(module, own)
+        watch, lookout = emit_watch(module, equations, own), emit_lookout(module, equations, own)
         linearise = equations.emit_linearise(module, own, values_only)
-        infinite = equations.emit_infinite_exponent(module, own) if equations.can_be_singular else None
+        infinite = emit_infinite_exponent(module, equations, own)
         emitted: dict[int, list[ir.Function]] = {}
         for order in layout.orders:
             program, arguments = Program(estimated), [Argument(estimated)]
@@ -182,7 +181,7 @@ class _Compiled:
                 equations.emit_begin(module, own, order),
                 emit_cross(explicit, implicit, launch, values_only, own, order),
                 watch,
-                equations.emit_gaps(module, own, order),
+                emit_gaps(module, equations, own, order),
                 linearise,
                 *equations.emit_changes(module, own, order),
             ]

@@ -17,14 +17,13 @@ from symengine import Basic, Symbol
 from ridgewalk.compile.code import Code, private
 from ridgewalk.compile.emit import Argument, emit_function
 from ridgewalk.compile.layout import Layout
-from ridgewalk.compile.program import ZERO, Program, calls_library, is_fractional_power, is_reciprocal
+from ridgewalk.compile.program import ZERO, Program, calls_library
 from ridgewalk.problem import AMOUNT, PACE, TIME, Change, Guard, Model, Threshold, slope_of
 from ridgewalk.solve import control, margins
 from ridgewalk.solve.constants import Constants
 from ridgewalk.solve.floors import least_scale
 from ridgewalk.solve.implicit import Linearised
 from ridgewalk.solve.jacobian import Gradient, gradients
-from ridgewalk.solve.lookout import Lookout, emit_excess, emit_locate
 from ridgewalk.solve.sparse import Factors
 
 PROGRESS, START, LENGTH, KNOT = (Symbol(f"time.{name}") for name in ("progress", "start", "length", "knot"))
@@ -32,7 +31,7 @@ PROGRESS, START, LENGTH, KNOT = (Symbol(f"time.{name}") for name in ("progress",
 PIECE = 128  # of the Jacobian's entries to a function, as LLVM's time grows with the square of its length
 
 
-class _Simplified(NamedTuple):
+class Simplified(NamedTuple):
     """The model's expressions, with symbols in place of their constant parts."""
 
     constants: dict[Basic, Symbol]
@@ -70,23 +69,13 @@ class Equations:
     @property
     def constants(self) -> list[Basic]:
         """The parts of the equations that depend on the loaded numbers alone, then the switches' times."""
-        return [*self._simplified.constants, *(switch.time for switch in self.model.switches)]
+        return [*self.simplified.constants, *(switch.time for switch in self.model.switches)]
 
     @property
     def reads_time(self) -> bool:
         model = self.model
         expressions = [*(state.rate for state in model.states), *(each.gap for each in model.thresholds)]
         return any(not expression.free_symbols.isdisjoint(model.clocks) for expression in expressions)
-
-    @property
-    def can_be_singular(self) -> bool:
-        moving = self.model.moving
-        return any(
-            (not part.is_Pow or is_reciprocal(part) or is_fractional_power(part))
-            and not moving.isdisjoint(part.args[0].free_symbols)
-            for state in self.model.states
-            for part in state.rate.atoms(se.Pow, se.log)
-        )
 
     @property
     def pattern(self) -> list[dict[int, int]]:
@@ -96,8 +85,8 @@ class Equations:
 
     def library_calls(self, order: int) -> int:
         """In one evaluation of the rates. Their derivatives need about the Jacobian's."""
-        program = self._linearised[0] if order else self._program()
-        steps = program.steps_for([*self._rates(program), *(self._entries if order else ())])
+        program = self._linearised[0] if order else self.program()
+        steps = program.steps_for([*self.rates(program), *(self._entries if order else ())])
         return sum(calls_library(program.steps[step]) for step in steps)
 
     def emit_begin(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
@@ -120,8 +109,8 @@ class Equations:
 
     def emit_rates(self, module: ir.Module, layout: Layout, order: int, name: str = "rates") -> ir.Function:
         """Per unit of progress."""
-        program = self._program()
-        rates = [LENGTH * rate for rate in self._rates(program)]
+        program = self.program()
+        rates = [LENGTH * rate for rate in self.rates(program)]
         return self._emit(module, name, layout, order, program, rates)
 
     def emit_jacobian(self, module: ir.Module, layout: Layout, order: int, factors: Factors) -> Linearised:
@@ -144,91 +133,42 @@ class Equations:
         if self.steady:
             *arguments, _, result = code.arguments
             code.call(private(self.emit_rates(module, layout, 0, "values")), *arguments, result)
-            code.call(system.jacobian, *arguments, result.at(len(self._states), layout.columns))
+            code.call(system.jacobian, *arguments, result.at(len(self.states), layout.columns))
         return code.finish()
-
-    def emit_watch(self, module: ir.Module, layout: Layout) -> ir.Function:
-        """Each threshold's side, then whether each event's trigger holds, as 1 or 0."""
-        sides = [margins.side(each, self._sizes) for each in self._simplified.thresholds]
-        triggers = [_indicator(event.trigger) for event in self.model.events]
-        return self._emit_controlled(module, "watch", layout, 0, [*sides, *triggers])
-
-    def emit_gaps(self, module: ir.Module, layout: Layout, order: int) -> ir.Function:
-        """For each threshold, its gap and how fast that changes."""
-        program, outputs = self._program(), []
-        if order and self.model.thresholds:
-            gaps = [self._timed(each.gap) for each in self._simplified.thresholds]
-            speeds, rows = [*self._rates(program), 1], gradients(program, gaps, [*self._states, START])
-            for each, gap, row in zip(self.model.thresholds, gaps, rows, strict=True):
-                speed = se.Add(*(partial * speeds[place] for place, partial in row.items()))
-                outputs += [gap, se.Piecewise((0, se.And(se.Eq(each.side, 0), each.attracts)), (speed, True))]
-        return emit_function(module, f"gaps{order}", layout, order, program, self._arguments, outputs)
 
     def emit_changes(self, module: ir.Module, layout: Layout, order: int) -> list[ir.Function]:
         """Each gives all the states after its change."""
         return [
-            self._emit_controlled(
-                module, f"change{index}.", layout, order, [change.get(s, s) for s in self._states]
+            self.emit_controlled(
+                module, f"change{index}.", layout, order, [change.get(s, s) for s in self.states]
             )
             for index, change in enumerate(map(dict, self.changes))
         ]
 
-    def emit_lookout(self, module: ir.Module, layout: Layout) -> Lookout:
-        guards = sorted((g for g in self._simplified.guards if g.kind != "base"), key=lambda g: g.kind)
-        kinds, watched = [guard.kind for guard in guards], [guard.expression for guard in guards]
-        distances = [margins.margin(each, self._sizes) for each in self._simplified.thresholds]
-        used = set().union(*(expression.free_symbols for expression in (*watched, *distances)))
-        states = [index for index, symbol in enumerate(self._states) if symbol in used]
-
-        def sampled(name: str, outputs: list[Basic]) -> ir.Function:
-            """It reads those states alone. They and its results lie in rows without derivatives."""
-            arguments = [replace(argument, columns=layout.columns) for argument in self._arguments]
-            arguments[1] = Argument([self._states[index] for index in states])
-            plain, timed = Layout(0, 0, layout.width), list(map(self._timed, outputs))
-            return emit_function(module, name, plain, 0, Program([]), arguments, timed)
-
-        negative = [margins.is_negative(base, self._sizes) for base in self._guarded("base")]
-        return Lookout(
-            states,
-            emit_excess(sampled("guards", watched), kinds, len(states), layout) if guards else None,
-            emit_locate(sampled("margins", distances), len(distances), len(states), layout)
-            if distances
-            else None,
-            self._emit_test(module, "negative_base", layout, se.Or(*negative)) if negative else None,
-            "denominator" in kinds,
-            layout,
-        )
-
-    def emit_infinite_exponent(self, module: ir.Module, layout: Layout) -> ir.Function:
-        finite = margins.is_finite(se.Add(*self._guarded("exponent")))
-        return self._emit_test(module, "infinite_exponent", layout, finite, holds=False)
-
-    def _guarded(self, kind: str) -> list[Basic]:
-        return [guard.expression for guard in self._simplified.guards if guard.kind == kind]
-
     @property
-    def _states(self) -> list[Symbol]:
+    def states(self) -> list[Symbol]:
         return [state.symbol for state in self.model.states]
 
     @property
     def _parameters(self) -> list[Symbol]:
         times = (Symbol(f"{switch.passed}.time") for switch in self.model.switches)
-        return [*self.loaded, *self._simplified.constants.values(), *times, AMOUNT]
+        return [*self.loaded, *self.simplified.constants.values(), *times, AMOUNT]
 
     @cached_property
-    def _sizes(self) -> dict[Symbol, Basic]:
-        return {symbol: Symbol(f"{symbol}.floor") + Symbol(f"{symbol}.peak") for symbol in self._states}
+    def sizes(self) -> dict[Symbol, Basic]:
+        """For each state, about the largest that it has been in this solve."""
+        return {symbol: Symbol(f"{symbol}.floor") + Symbol(f"{symbol}.peak") for symbol in self.states}
 
     @cached_property
-    def _arguments(self) -> list[Argument]:
+    def arguments(self) -> list[Argument]:
         model = self.model
         levels = [Symbol(f"{symbol}.level") for symbol in model.inputs]
         controls = [Symbol(f"control.{row}") for row in range(control.FLOORS)]
         controls[control.TOLERANCE] = margins.TOLERANCE
-        controls += [Symbol(f"{symbol}.{size}") for size in ("floor", "peak") for symbol in self._states]
+        controls += [Symbol(f"{symbol}.{size}") for size in ("floor", "peak") for symbol in self.states]
         return [
             Argument([PROGRESS]),
-            Argument(self._states),
+            Argument(self.states),
             Argument(self._parameters),
             Argument([START, LENGTH, *model.flags]),
             Argument([KNOT, PACE, *levels, *map(slope_of, model.inputs)], shared=True),
@@ -236,8 +176,8 @@ class Equations:
         ]
 
     @cached_property
-    def _simplified(self) -> _Simplified:
-        model, states, constants = self.model, frozenset(self._states), Constants(frozenset(self.loaded))
+    def simplified(self) -> Simplified:
+        model, states, constants = self.model, frozenset(self.states), Constants(frozenset(self.loaded))
 
         def simplify(expression: Basic) -> Basic:
             return constants.take_from(margins.with_clipped_bases(expression, states))
@@ -245,13 +185,13 @@ class Equations:
         thresholds = [replace(each, gap=simplify(each.gap)) for each in model.thresholds]
         rates = [margins.defined_beyond(simplify(state.rate), thresholds) for state in model.states]
         guards = [replace(each, expression=simplify(each.expression)) for each in model.guards]
-        return _Simplified(constants.symbols, rates, thresholds, guards)
+        return Simplified(constants.symbols, rates, thresholds, guards)
 
     @cached_property
     def _linearised(self) -> tuple[Program, list[Gradient]]:
-        program = self._program()
-        rates = [LENGTH * rate for rate in self._rates(program)]
-        return program, gradients(program, rates, [*self._states, PROGRESS])
+        program = self.program()
+        rates = [LENGTH * rate for rate in self.rates(program)]
+        return program, gradients(program, rates, [*self.states, PROGRESS])
 
     @cached_property
     def _entries(self) -> dict[Basic, int]:
@@ -260,11 +200,11 @@ class Equations:
         distinct = dict.fromkeys(entry for row in rows for j, entry in row.items() if j < len(rows))
         return {entry: place for place, entry in enumerate(distinct)}
 
-    def _program(self) -> Program:
-        return Program([*self._states, *self._parameters, *([START, LENGTH] if self.moving else [])])
+    def program(self) -> Program:
+        return Program([*self.states, *self._parameters, *([START, LENGTH] if self.moving else [])])
 
-    def _rates(self, program: Program) -> list[Basic]:
-        return [program.name(self._timed(rate)) for rate in self._simplified.rates]
+    def rates(self, program: Program) -> list[Basic]:
+        return [program.name(self.timed(rate)) for rate in self.simplified.rates]
 
     @cached_property
     def _clocks(self) -> dict[Symbol, Basic]:
@@ -279,7 +219,7 @@ class Equations:
             clocks[switch.elapsed] = before + PACE * PROGRESS * LENGTH
         return clocks | {TIME: time}
 
-    def _timed(self, expression: Basic) -> Basic:
+    def timed(self, expression: Basic) -> Basic:
         return se.sympify(expression).xreplace(self._clocks)
 
     def _emit(
@@ -291,22 +231,10 @@ class Equations:
         program: Program,
         outputs: Sequence[Basic],
     ) -> ir.Function:
-        return emit_function(module, f"{name}{order}", layout, order, program, self._arguments[:-1], outputs)
+        return emit_function(module, f"{name}{order}", layout, order, program, self.arguments[:-1], outputs)
 
-    def _emit_controlled(
+    def emit_controlled(
         self, module: ir.Module, name: str, layout: Layout, order: int, outputs: Sequence[Basic]
     ) -> ir.Function:
-        timed = list(map(self._timed, outputs))
-        return emit_function(module, f"{name}{order}", layout, order, self._program(), self._arguments, timed)
-
-    def _emit_test(
-        self, module: ir.Module, name: str, layout: Layout, test: Basic, holds: bool = True
-    ) -> ir.Function:
-        outcome = _indicator(test) if holds else 1 - _indicator(test)
-        function = self._emit_controlled(module, name, layout, 0, [outcome])
-        function.linkage = "internal"
-        return function
-
-
-def _indicator(test: Basic) -> Basic:
-    return se.Piecewise((1, test), (0, True))
+        timed = list(map(self.timed, outputs))
+        return emit_function(module, f"{name}{order}", layout, order, self.program(), self.arguments, timed)

@@ -9,6 +9,7 @@ from symengine import Basic, Eq, Integer, Piecewise, Symbol
 from ridgewalk.problem import TIME, Condition, Input, Period
 from ridgewalk.study.algebra import number
 from ridgewalk.study.faults import Fault, Place, quote, suggest
+from ridgewalk.study.operations import substitute
 from ridgewalk.study.schema import InputSpec, StudySpec
 
 type Inputs = Mapping[str, tuple[Input, ...]]  # by condition, with the study's own under OWN
@@ -142,7 +143,7 @@ class Overrides:
             if value.is_Number:
                 entry = replace(entry, times=np.zeros(1), values=np.array([float(value)]))
                 self._inputs = {**self._inputs, condition: (*own[:index], entry, *own[index + 1 :])}
-            starts[condition] = value.xreplace({TIME: 0, symbol: number(_at_start(entry))})
+            starts[condition] = substitute(value, {TIME: Integer(0), symbol: number(_at_start(entry))})
         same = len(set(starts.values())) == 1
         self.at_start[name] = starts[OWN] if same else self._setting(f"{name}.start", starts[OWN], starts)
         if formulas := list(dict.fromkeys(value for value in values.values() if not value.is_Number)):

@@ -13,6 +13,7 @@ from ridgewalk.problem import AMOUNT, Condition, Dose, Experiment, Model, State
 from ridgewalk.study import limits
 from ridgewalk.study.equations import Equations
 from ridgewalk.study.faults import Fault, at, quote, suggest
+from ridgewalk.study.operations import substitute
 from ridgewalk.study.schema import DoseSpec
 from ridgewalk.study.sheets import Sheet, read_sheet
 from ridgewalk.study.symbolic import absolute, as_function
@@ -103,7 +104,7 @@ class _Planner:
             raise Fault(f"unknown condition {quote(dose.condition)}; {remedy}")
         general = [self._constant(text) for text in (dose.amount, dose.lag, dose.duration)]
         for condition in (condition for condition in self.doses if name in (None, condition.name)):
-            amount, lag, duration = (value.xreplace(dict(condition.periods[0].settings)) for value in general)
+            amount, lag, duration = (substitute(value, condition.periods[0].settings) for value in general)
             for key, value in (("lag", lag), ("duration", duration)):
                 if self._can_be_negative(value):
                     raise Fault(f"its {key} can be below 0; give it a value or a prior that is 0 or more")

@@ -6,12 +6,29 @@ is known beforehand. Any other becomes a Threshold, whose times the solver finds
 
 from dataclasses import replace
 
-from symengine import Add, And, Basic, Eq, Lt, Mul, Not, Or, Piecewise, Rational, RealDouble, Symbol, cos, sin
+from symengine import (
+    Add,
+    And,
+    Basic,
+    Eq,
+    Integer,
+    Lt,
+    Mul,
+    Not,
+    Or,
+    Piecewise,
+    Rational,
+    RealDouble,
+    Symbol,
+    cos,
+    sin,
+)
 from symengine.lib.symengine_wrapper import Equality, StrictLessThan, Unequality
 
 from ridgewalk.compile.program import branches, is_reciprocal
 from ridgewalk.problem import TIME, Model, Switch, Threshold
 from ridgewalk.study.faults import Fault, at, quote
+from ridgewalk.study.operations import substitute
 from ridgewalk.study.symbolic import absolute, is_comparison, maximum, minimum, parts
 
 MOST_RIVALS = 100  # in a min or max that is recognised as one
@@ -145,7 +162,7 @@ def _by_slope(comparison: Basic, slope: Basic, rising: Basic, falling: Basic) ->
     """SymEngine writes every inequality as left < right or left <= right. The slope is of left - right."""
     if slope.is_Number:
         return rising if float(slope) > 0 else falling
-    level = And(Eq(slope, 0), comparison.xreplace({TIME: 0}))
+    level = And(Eq(slope, 0), substitute(comparison, {TIME: Integer(0)}))
     return Or(And(Lt(0, slope), rising), And(Lt(slope, 0), falling), level)
 
 

@@ -1,0 +1,88 @@
+"""Emit the functions by which the solver watches a model's thresholds, triggers and guards."""
+
+from dataclasses import replace
+
+import symengine as se
+from llvmlite import ir
+from symengine import Basic
+
+from ridgewalk.compile.emit import Argument, emit_function
+from ridgewalk.compile.layout import Layout
+from ridgewalk.compile.program import Program, is_fractional_power, is_reciprocal
+from ridgewalk.problem import GuardKind
+from ridgewalk.solve import margins
+from ridgewalk.solve.equations import START, Equations
+from ridgewalk.solve.jacobian import gradients
+from ridgewalk.solve.lookout import Lookout, emit_excess, emit_locate
+
+
+def emit_watch(module: ir.Module, equations: Equations, layout: Layout) -> ir.Function:
+    """Each threshold's side, then whether each event's trigger holds, as 1 or 0."""
+    sides = [margins.side(each, equations.sizes) for each in equations.simplified.thresholds]
+    triggers = [_indicator(event.trigger) for event in equations.model.events]
+    return equations.emit_controlled(module, "watch", layout, 0, [*sides, *triggers])
+
+
+def emit_gaps(module: ir.Module, equations: Equations, layout: Layout, order: int) -> ir.Function:
+    """For each threshold, its gap and how fast that changes. Only sensitivities need them."""
+    program, thresholds, outputs = equations.program(), equations.simplified.thresholds, []
+    if order and thresholds:
+        gaps, speeds = [equations.timed(each.gap) for each in thresholds], [*equations.rates(program), 1]
+        rows = gradients(program, gaps, [*equations.states, START])
+        for each, gap, row in zip(thresholds, gaps, rows, strict=True):
+            speed = se.Add(*(partial * speeds[place] for place, partial in row.items()))
+            slides = se.And(se.Eq(each.side, 0), each.attracts)
+            outputs += [gap, se.Piecewise((0, slides), (speed, True))]
+    return emit_function(module, f"gaps{order}", layout, order, program, equations.arguments, outputs)
+
+
+def emit_lookout(module: ir.Module, equations: Equations, layout: Layout) -> Lookout:
+    guards = sorted((g for g in equations.simplified.guards if g.kind != "base"), key=lambda g: g.kind)
+    kinds, watched = [guard.kind for guard in guards], [guard.expression for guard in guards]
+    distances = [margins.margin(each, equations.sizes) for each in equations.simplified.thresholds]
+    used = set().union(*(expression.free_symbols for expression in (*watched, *distances)))
+    states = [index for index, symbol in enumerate(equations.states) if symbol in used]
+
+    def sampled(name: str, outputs: list[Basic]) -> ir.Function:
+        """It reads those states alone. They and its results lie in rows without derivatives."""
+        arguments = [replace(argument, columns=layout.columns) for argument in equations.arguments]
+        arguments[1] = Argument([equations.states[index] for index in states])
+        plain, timed = Layout(0, 0, layout.width), list(map(equations.timed, outputs))
+        return emit_function(module, name, plain, 0, Program([]), arguments, timed)
+
+    excess = locate = negative_base = None
+    if guards:
+        excess = emit_excess(sampled("guards", watched), kinds, len(states), layout)
+    if distances:
+        locate = emit_locate(sampled("margins", distances), len(distances), len(states), layout)
+    if bases := _guarded(equations, "base"):
+        is_negative = se.Or(*(margins.is_negative(base, equations.sizes) for base in bases))
+        negative_base = _emit_test(module, equations, "negative_base", layout, _indicator(is_negative))
+    return Lookout(states, excess, locate, negative_base, "denominator" in kinds, layout)
+
+
+def emit_infinite_exponent(module: ir.Module, equations: Equations, layout: Layout) -> ir.Function | None:
+    """The test that a launch needs. None if the rates can have no singularity to launch from."""
+    moving = equations.model.moving
+    parts = (part for state in equations.model.states for part in state.rate.atoms(se.Pow, se.log))
+    singular = (part for part in parts if not part.is_Pow or is_reciprocal(part) or is_fractional_power(part))
+    if all(moving.isdisjoint(part.args[0].free_symbols) for part in singular):
+        return None
+    is_finite = margins.is_finite(se.Add(*_guarded(equations, "exponent")))
+    return _emit_test(module, equations, "infinite_exponent", layout, 1 - _indicator(is_finite))
+
+
+def _guarded(equations: Equations, kind: GuardKind) -> list[Basic]:
+    return [guard.expression for guard in equations.simplified.guards if guard.kind == kind]
+
+
+def _emit_test(
+    module: ir.Module, equations: Equations, name: str, layout: Layout, outcome: Basic
+) -> ir.Function:
+    function = equations.emit_controlled(module, name, layout, 0, [outcome])
+    function.linkage = "internal"
+    return function
+
+
+def _indicator(test: Basic) -> Basic:
+    return se.Piecewise((1, test), (0, True))
