@@ -6,9 +6,9 @@ import numpy as np
 
 from ridgewalk.audit.accuracy import Accuracy, affordable_stops
 from ridgewalk.audit.edges import NOTHING, find_edges
-from ridgewalk.audit.findings import Findings
+from ridgewalk.audit.findings import MOST_DOUBT, Findings
 from ridgewalk.audit.guard import Solve, find_remedy, solve_strictly
-from ridgewalk.audit.probes import DEEP, Probes, draw_probes, usual_families
+from ridgewalk.audit.probes import DEEP, SHORT, Probes, draw_probes, usual_families
 from ridgewalk.audit.solves import Solves
 from ridgewalk.posterior.target import BATCH_WIDTH
 
@@ -16,7 +16,7 @@ STOPS, DEEP_STOPS = 256, 4096  # a few draws get the second, for a pulse that is
 PILOT_PROBES, FIRST_PROBES, MOST_PROBES = 32, 128, 4096
 OVERRUN = 3
 DEEP_SHARE = 0.25  # of the allowance
-CONFIRMING_PROBES, MOST_CONFIRMATIONS = 256, 3
+CONFIRMING_PROBES, MOST_CONFIRMATIONS, CLOSE_CALL = 256, 3, 0.2
 SCREENED_A_PROBE, FEWEST_SCREENED = 4, 512  # that are solved only as the run does, to see if they fail
 FOLLOWED_FAILURES = 32  # of each set of probes
 TRIED_PROBES = 64  # on which a remedy is tried
@@ -55,10 +55,10 @@ class Auditor:
             more = int(np.clip(SCREENED_A_PROBE * affordable, FEWEST_SCREENED, MOST_PROBES))
             found = found.joined(self._look(accuracy, self._families(more), self._stops, only_failures=True))
 
-        # Among many small families, one may look bad by chance.
+        # A small family may look bad by chance, or nearly pass by chance.
         for _ in range(MOST_CONFIRMATIONS):
-            worst = found.shares().argmax()
-            if found.passed or worst == DEEP or found.plainly_wrong:
+            worst = (shares := found.shares()).argmax()
+            if shares[worst] < CLOSE_CALL * MOST_DOUBT or worst == DEEP or found.plainly_wrong:
                 break
             found = found.joined(self._look(accuracy, np.full(CONFIRMING_PROBES, worst), self._stops))
         return found
@@ -121,7 +121,8 @@ class Auditor:
         """Choose failed probes from each family in turn, and say for how many each one stands."""
         failed = self._generator.permutation(np.flatnonzero(usable & ~np.isfinite(densities[:, 0])))
         families = probes.families[failed]
-        turns = np.tril(families[:, None] == families).sum(axis=1)
+        # A short move that fails is the likeliest to have crossed a cut, so those get more turns.
+        turns = np.tril(families[:, None] == families).sum(axis=1) / np.where(families == SHORT, 8, 1)
         chosen = np.argsort(turns, kind="stable")[:FOLLOWED_FAILURES]
         counts, own = np.zeros(len(usable)), families[chosen]
         counts[failed[chosen]] = np.bincount(families)[own] / np.bincount(own)[own]

@@ -11,6 +11,8 @@ from ridgewalk.phrases import point
 from ridgewalk.posterior.coordinates import Coordinates
 
 MOST_DOUBT = 0.01  # as a share of the moves of any one family
+# Moves stay near their draws, so the mass beyond an edge is about this multiple of the share that cross it.
+MASS_A_CROSSING = 2.0
 PLAIN_WEIGHT = 3.0  # of wrong probes
 
 
@@ -59,7 +61,8 @@ class Findings:
             1 + np.bincount(families, each)[families] for each in (weights, weights * ~np.isnan(errors))
         )
         wrong = -np.expm1(-np.fmax(errors - LARGEST_ERROR, 0)) * weights
-        return np.asarray(wrong / np.where(self.failed, everywhere, checked))
+        undercount = np.where(self.failed & (families < AFRESH), MASS_A_CROSSING, 1)
+        return np.asarray(undercount * wrong / np.where(self.failed, everywhere, checked))
 
     @property
     def plainly_wrong(self) -> bool:

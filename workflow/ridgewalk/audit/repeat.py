@@ -63,7 +63,7 @@ def audited[R](
 
     attributes: dict[str, float | str] = {
         "audit": "passed" if first.passed else "failed",
-        "audit_doubt": float(first.shares().max()),
+        "audit_doubt": min(float(first.shares().max()), 1.0),
         "audit_solves": spent,
         "repeats": repeats,
     }

@@ -25,7 +25,7 @@ class Draws:
         values, source = declared(natural, scales), f"{run.attrs['study']}, {run.attrs['sampler']}"
         warning = "" if run.attrs["converged"] else "NOT CONVERGED: do not use these draws."
         if run.attrs.get("audit") == "failed":  # the traces of such a run look sound
-            warning += " Wrong or failed solves have changed the posterior; see the run's status."
+            warning += " Wrong or failed solves have distorted them."
         stuck = np.flatnonzero((np.ptp(values, axis=1) == 0).all(axis=1))
         if len(stuck):
             warning += f" Chains that never moved: {', '.join(map(str, stuck))}."
