@@ -5,19 +5,14 @@ from functools import partial
 import numpy as np
 
 from ridgewalk.audit.accuracy import Accuracy
-from ridgewalk.posterior.evaluator import Evaluator, densities, evaluate
-from ridgewalk.posterior.evaluator import _evaluate_batches as evaluate_batches
-from ridgewalk.posterior.posterior import Posterior
+from ridgewalk.posterior.evaluator import Evaluator, densities, evaluate, evaluate_batches
+from ridgewalk.posterior.posterior import UNDEFINED, Posterior
 from ridgewalk.posterior.target import Target
 from ridgewalk.solve.build import explain_failure
 from ridgewalk.solve.control import STEPS_LEFT, TOO_MANY_STEPS
 from ridgewalk.workers import Workers
 
 POINTS_A_TASK = 64
-UNDEFINED = (
-    "the likelihood or a derivative is not finite. Check that every sd is positive, and that every "
-    "observable under a log transform is positive at each time that it was measured"
-)
 
 
 class Solves:

@@ -55,7 +55,7 @@ def densities(evaluator: Evaluator, positions: np.ndarray) -> np.ndarray:
     _guess_paces(evaluator, positions, paces)
     # A batch waits for its slowest lane, so points of like cost go together.
     order, (solved, result) = np.argsort(paces), np.empty((2, len(positions), 2))
-    _evaluate_batches(evaluator, positions[order], solved)
+    evaluate_batches(evaluator, positions[order], solved)
     result[order] = solved
     return result
 
@@ -81,7 +81,7 @@ def _load_batch(evaluator: Evaluator, positions: np.ndarray, first: int) -> int:
 
 
 @kernel
-def _evaluate_batches(evaluator: Evaluator, positions: np.ndarray, densities: np.ndarray) -> None:
+def evaluate_batches(evaluator: Evaluator, positions: np.ndarray, densities: np.ndarray) -> None:
     width = evaluator.solver.width
     for first in range(0, len(positions), width):
         lanes = _load_batch(evaluator, positions, first)

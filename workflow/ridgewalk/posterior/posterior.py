@@ -26,6 +26,11 @@ from ridgewalk.solve.build import Simulation, explain_failure
 from ridgewalk.solve.pace import relaxation_rate
 
 WORK_OF_A_CALL = 80  # to exp, log or pow in the rates, over all the stages of a step
+# The cause of a failure that is not the solver's.
+UNDEFINED = (
+    "the likelihood or a derivative is not finite. Check that every sd is positive, and that every "
+    "observable under a log transform is positive at each time that it was measured"
+)
 
 
 @dataclass(frozen=True)
@@ -138,10 +143,7 @@ class Posterior:
 
     def _explain(self, position: np.ndarray) -> str:
         values = zip(self.problem.parameter_names, self.coordinates.natural(position), strict=True)
-        cause = explain_failure(self._own_evaluator.solver) or (
-            "the likelihood or a derivative is not finite. Check that every sd is positive, and that "
-            "every observable under a log transform is positive at each time that it was measured"
-        )
+        cause = explain_failure(self._own_evaluator.solver) or UNDEFINED
         if not np.isfinite(self._own_evaluator.sums[PRIOR, 0, 0]):
             cause = "the prior's density is zero or infinite there. Move the point inside the prior's bounds"
         where = ", ".join(f"{name} = {value:.4g}" for name, value in values)
