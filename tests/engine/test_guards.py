@@ -30,6 +30,7 @@ class Kind:
     exact: object  # of the times and the parameters
     more: dict = field(default_factory=dict)
     times: np.ndarray = field(default_factory=lambda: TIMES)
+    unchecked: tuple = ()  # parameters that the closed form takes as fixed
 
 
 def michaelis_menten(t, rate, half):
@@ -81,6 +82,36 @@ KINDS = {
         {"u": (1, "-u/2"), "v": (1, "-(1/2 + k)*v"), "x": (0, "v/(u + v)")},
         {"k": (1e-3, 0.1)},
         lambda t, k: (np.log(2) - np.log1p(np.exp(-k * t))) / k,
+    ),
+    "hill elimination at a whole exponent": Kind(
+        {"x": (100, "-rate*x^n/(half^n + x^n)")},
+        {"rate": (5, 50), "half": (1e-4, 10), "n": (1, 1)},
+        lambda t, rate, half, n: michaelis_menten(t, rate, half),
+        unchecked=("n",),
+    ),
+    "weak pole beside a larger term": Kind(
+        {"v": (1e-6, "-(slow + 1e-7/(half + v))*v"), "x": (100, "-1e8*(slow + 1e-7/(half + v))*v")},
+        {"half": (1e-18, 1e-9), "slow": (1e-12, 1e-11)},
+        lambda t, half, slow: michaelis_menten(t, 10, 1e8 * half),
+    ),
+    "total far below a dose": Kind(
+        {"u": (1, "-k*u"), "v": (2, "-k*v"), "x": (0, "(u + v)/volume > level")},
+        {"k": (0.3, 3), "level": (1e-25, 1e-3), "volume": (1, 5)},
+        lambda t, k, level, volume: np.minimum(t, np.log(3 / (level * volume)) / k),
+    ),
+    "state that never reaches 0": Kind(
+        {"u": (100, "-k*u"), "v": (0, "k*u - k*v"), "x": (0, "v > 0")},
+        {"k": (0.1, 5)},
+        lambda t, k: t,
+        counted("u <= 0"),
+    ),
+    "clamp that the state only approaches": Kind(
+        {"v": (10, "-k*(v > level)*(v - level)"), "x": (0, "k*(v > level)*(v - level) - x/20")},
+        {"k": (0.3, 5), "level": (0.1, 5)},
+        lambda t, k, level: (10 - level) * k * (np.exp(-t / 20) - np.exp(-k * t)) / (k - 0.05),
+    ),
+    "population back from a very deep trough": Kind(
+        {"x": (1, "k*(time - 50)*x")}, {"k": (0.01, 0.15)}, lambda t, k: np.exp(k * t * (t / 2 - 50))
     ),
     "gaussian pulse of a state": Kind(
         CLOCK | {"x": (0, "exp(-((v - 5)/width)^2)/width")},
@@ -168,6 +199,12 @@ KINDS = {
         lambda t, speed, depth: 1 + 0 * t,
         counted("v > speed^2/2 - depth"),
     ),
+    "event between the roots of a product": Kind(
+        CLOCK | {"x": (0, 0)},
+        SPEED | {"width": (1e-11, 0.3)},
+        lambda t, speed, width: 1 + 0 * t,
+        counted("(v - 5)*(v - 5 - width) < 0"),
+    ),
     "jump in a band": Kind(
         CLOCK | {"x": (0, "piecewise(1/width, 5 < v < 5 + width, 0)")},
         SPEED | {"width": (1e-7, 0.5)},
@@ -187,6 +224,18 @@ KINDS = {
         {"x": (1, "growth*time - piecewise(rate, x > 0, 0)")},
         {"growth": (0.1, 1), "rate": (2, 6)},
         lambda t, growth, rate: growth / 2 * np.maximum(t - rate / growth, 0) ** 2,
+    ),
+    "sliding along a threshold spelt in two ways": Kind(
+        {"v": (1, "inflow - piecewise(3, v/volume > 0.1, 0)"), "x": (0, "piecewise(3, 0.1*volume < v, 0)")},
+        {"inflow": (0.1, 2), "volume": (1, 5)},
+        lambda t, inflow, volume: 1 + inflow * t - 0.1 * volume,
+    ),
+    "small dose after a slide from a great height": Kind(
+        {"x": (1e9, "1 - piecewise(k*x, x > 1, 0)")},
+        {"k": (2, 5)},
+        lambda t, k: np.maximum(1 / k + (101 - 1 / k) * np.exp(-k * (t - 50)), 1),
+        {"doses": [{"time": 50, "amount": 100, "state": "x"}]},
+        np.array([50.1, 50.5, 60]),
     ),
     "dry friction": Kind(
         {"v": ("speed", "push - v/abs(v)"), "x": (0, "v")},
@@ -211,6 +260,21 @@ KINDS = {
         {"x": (1, "piecewise(-shape/scale*((time - lag)/scale)^(shape - 1)*x, time > lag, 0)")},
         {"shape": (0.1, 2), "scale": (10, 1e3), "lag": (0.01, 6)},
         lambda t, shape, scale, lag: np.exp(-(((t - lag) / scale) ** shape)),
+    ),
+    "weibull hazard after a scaled lag": Kind(
+        {"x": (1, "piecewise(-shape*k*(k*time - lag)^(shape - 1)*x, k*time > lag, 0)")},
+        {"shape": (0.1, 2), "k": (1e-3, 0.1), "lag": (1e-4, 6e-3)},
+        lambda t, shape, k, lag: np.exp(-((k * t - lag) ** shape)),
+    ),
+    "weibull hazard from a state's threshold": Kind(
+        CLOCK | {"x": (1, "piecewise(-shape*speed/50*((v - 5)/50)^(shape - 1)*x, v > 5, 0)")},
+        SPEED | {"shape": (0.5, 2)},
+        lambda t, speed, shape: np.exp(-(((speed * t - 5) / 50) ** shape)),
+    ),
+    "quotient that starts as 0/0": Kind(
+        {"v": (0, "speed"), "x": (0, "v/(1 - exp(-v/13))")},
+        SPEED,
+        lambda t, speed: speed * t**2 / 2 + 169 * (special.spence(np.exp(-speed * t / 13))) / speed,
     ),
     "weibull hazard of an age": Kind(
         CLOCK | {"x": (1, "-shape*speed/50*(v/50)^(shape - 1)*x")},
@@ -257,7 +321,7 @@ def draw(kind):
 
 def errors(problem, kind, points):
     """For each point: of the values in a batch, of those solved alone, and of their sensitivities."""
-    rows = problem.experiment.measurements
+    rows, checked = problem.experiment.measurements, [name not in kind.unchecked for name in kind.ranges]
     alone, batches = Predictor(problem, DEFAULT, rows), BatchPredictor(problem, DEFAULT, rows)
     for point, together in zip(points, batches.at(points, 0).formula.T, strict=True):
         exact, found = kind.exact(kind.times, *point), alone.at(point)
@@ -272,7 +336,7 @@ def errors(problem, kind, points):
         yield (
             np.abs(together - exact).max() / size,
             np.abs(found.formula - exact).max() / size,
-            np.abs(found.sensitivity.T - slopes).max() / max(size, np.abs(slopes).max()),
+            np.abs(found.sensitivity.T - slopes)[checked].max() / max(size, np.abs(slopes).max()),
         )
 
 

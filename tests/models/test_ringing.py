@@ -6,6 +6,7 @@ from scipy.integrate import solve_ivp
 
 from models.derivatives import DEFAULT, assert_close, check_batches, check_derivatives, predict
 from ridgewalk.errors import SolveError
+from ridgewalk.posterior.predict import BatchPredictor
 from ridgewalk.settings import SolverOptions
 
 
@@ -79,3 +80,40 @@ def test_a_slow_process_beside_a_very_fast_one_is_not_frozen(study):
         simulate={"times": [np.inf]},
     )
     assert_close(predict(loaded).formula, [2], 1e-5)
+
+
+def test_an_infection_comes_back_from_any_trough_to_its_endemic_state(study):
+    loaded = study(
+        {"b": 0.6, "g": 0.2, "mu": 4e-5},
+        states={
+            "S": {"initial": 0.999, "rate": "mu - b*S*I - mu*S"},
+            "I": {"initial": 1e-3, "rate": "b*S*I - (g + mu)*I"},
+        },
+        observables={"y": {"formula": "1e4*I", "sd": 0.1}},
+        simulate={"times": [np.inf]},
+    )
+    assert_close(predict(loaded).formula, [1e4 * 4e-5 * (1 / 0.20004 - 1 / 0.6)], 1e-5)
+    check_batches(loaded, 0.2)
+
+
+def test_an_unstable_state_is_never_taken_as_steady(study):
+    """With a latent stage no single state shows the regrowth, and the trough is too deep to follow."""
+    loaded = study(
+        {"b": 0.6, "g": 0.2, "mu": 4e-5},
+        states={
+            "S": {"initial": 0.999, "rate": "mu - b*S*I - mu*S"},
+            "L": {"initial": 0, "rate": "b*S*I - L"},
+            "I": {"initial": 1e-3, "rate": "L - (g + mu)*I"},
+        },
+        observables={"y": {"formula": "1e4*I", "sd": 0.1}},
+        simulate={"times": [np.inf]},
+    )
+    points = loaded.points["generative"] * np.exp(0.2 * np.random.default_rng(0).standard_normal((32, 3)))
+    found = BatchPredictor(loaded.problem, DEFAULT, loaded.problem.experiment.measurements).at(points, 0)
+    b, g, mu = points.T
+    solved = np.isfinite(found.formula[0])
+    np.testing.assert_allclose(
+        found.formula[0, solved], (1e4 * mu * (1 / (g + mu) - 1 / b))[solved], rtol=1e-4
+    )
+    with pytest.raises(SolveError, match="falls too low"):
+        predict(loaded)

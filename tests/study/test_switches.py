@@ -44,6 +44,7 @@ INTEGRALS = {
     "max(time - t0 - k, 0)": lambda k, t0: (10 - t0 - k) ** 2 / 2,
     "piecewise(1, v > k and 5 < time < 5.5, 0)": lambda k, t0: 0.5,
     "piecewise(1, v > k*piecewise(9, time < 1, 2), 0)": lambda k, t0: 9 if k < 1 else 10 - k,
+    "piecewise(1, v > piecewise(30*k + 9, v < t0, k), 0)": lambda k, t0: 10 - t0 / 2,
     "(v - t0)/abs(v - t0)": lambda k, t0: 10 - t0,
     "(v > t0)*sqrt(v - t0)": lambda k, t0: (20 - t0) ** 1.5 / 3,
     "piecewise(1/(v - 1), v > t0, 0)": lambda k, t0: np.log(19 / (t0 - 1)) / 2,

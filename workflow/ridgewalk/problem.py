@@ -67,6 +67,7 @@ class Threshold:
     gap: Basic
     side: Symbol  # the gap's sign, which is 0 within rounding; rates and triggers test it in place of the gap
     continuous: bool = False  # the rates have a kink there, and nothing jumps
+    approachable: bool = False  # it compares states with 0, which they may tend to and never reach
     attracts: Basic = false  # the condition under which the flow leads to the threshold from both sides
 
 
@@ -136,6 +137,10 @@ class Model:
     def clocks(self) -> list[Symbol]:
         """Time, and the time since each switch."""
         return [TIME, *(switch.elapsed for switch in self.switches)]
+
+    @property
+    def estimated(self) -> frozenset[Symbol]:
+        return frozenset(parameter.symbol for parameter in self.parameters)
 
     @property
     def flags(self) -> list[Symbol]:

@@ -4,7 +4,7 @@ Every operation gets a name, so the chain rule shares its work and expressions n
 supplies each operation's partial derivatives.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from enum import Flag, auto
 
 import symengine as se
@@ -115,6 +115,16 @@ def is_reciprocal(expression: Basic) -> bool:
 
 def is_fractional_power(expression: Basic) -> bool:
     return expression.is_Pow and expression.args[0] != se.E and not expression.args[1].is_Integer
+
+
+def is_whole(exponent: Basic, estimated: Set[Symbol]) -> Basic:
+    """The condition under which a fractional power's exponent is a whole number after all.
+
+    An estimated one never counts as whole, as the power of a negative number would have no value beside it.
+    """
+    if exponent.free_symbols and estimated.isdisjoint(exponent.free_symbols):
+        return se.Eq(se.floor(exponent), exponent)
+    return se.false
 
 
 def calls_library(operation: Basic) -> bool:

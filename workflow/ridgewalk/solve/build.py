@@ -211,5 +211,9 @@ def explain_failure(solver: Solver) -> str | None:
             "a rate takes a fractional power of a negative number. "
             "Look for a root or a power of a difference, and write max(..., 0) or abs(...) if that is meant"
         ),
+        control.DEEP_TROUGH: (
+            "a population falls too low to follow, and would then grow again. "
+            "Start it nearer to its steady state, or give it a small inflow"
+        ),
         control.ENDLESS_EVENTS: "events set each other off without end. Check their conditions",
     }.get(int(solver.controls[control.STEPS_LEFT, 0]))

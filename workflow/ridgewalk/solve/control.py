@@ -13,13 +13,15 @@ STIFF_STEPS, CREDIT, RIVAL, PATIENCE, DUE, FASTEST = range(7, 13)
 # HALTED is set where a step was cut at a threshold, and RESTARTED where the rates may have jumped. STALLED
 # counts the steps in a row that were too short to change the progress.
 HALTED, RESTARTED, STALLED = range(13, 16)
+SPAN = 16  # the time within which a population that grows again would matter
 # The first of a row a state: the size below which the state's error is absolute. A row a state follows
 # them, with the largest size that it has had, then one with the lowest floor that its errors have met.
-FLOORS = 16
+FLOORS = 17
 FIRST_PATIENCE = 24
 
 # What STEPS_LEFT holds in a lane that has failed.
 TOO_MANY_STEPS, BLEW_UP, SKIPPED, NEVER_STEADY, EARLY_DOSE, ENDLESS_EVENTS, NEGATIVE_BASE = range(-1, -8, -1)
+DEEP_TROUGH = -8
 
 # The columns of `functions`. The changes begin with those of the events.
 DERIVE, BEGIN, CROSS, WATCH, GAPS, LINEARISE, CHANGES = range(7)

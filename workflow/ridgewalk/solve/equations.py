@@ -27,6 +27,7 @@ from ridgewalk.solve.jacobian import Gradient, gradients
 from ridgewalk.solve.sparse import Factors
 
 PROGRESS, START, LENGTH, KNOT = (Symbol(f"time.{name}") for name in ("progress", "start", "length", "knot"))
+STEP, SPAN = Symbol("solver.step"), Symbol("solver.span")
 
 PIECE = 128  # of the Jacobian's entries to a function, as LLVM's time grows with the square of its length
 
@@ -155,17 +156,20 @@ class Equations:
         return [*self.loaded, *self.simplified.constants.values(), *times, AMOUNT]
 
     @cached_property
-    def sizes(self) -> dict[Symbol, Basic]:
-        """For each state, about the largest that it has been in this solve."""
-        return {symbol: Symbol(f"{symbol}.floor") + Symbol(f"{symbol}.peak") for symbol in self.states}
+    def sizes(self) -> margins.Sizes:
+        return margins.Sizes(*({s: Symbol(f"{s}.{size}") for s in self.states} for size in ("floor", "peak")))
 
     @cached_property
     def arguments(self) -> list[Argument]:
         model = self.model
         levels = [Symbol(f"{symbol}.level") for symbol in model.inputs]
         controls = [Symbol(f"control.{row}") for row in range(control.FLOORS)]
-        controls[control.TOLERANCE] = margins.TOLERANCE
-        controls += [Symbol(f"{symbol}.{size}") for size in ("floor", "peak") for symbol in self.states]
+        controls[control.TOLERANCE], controls[control.STEP], controls[control.SPAN] = (
+            margins.TOLERANCE,
+            STEP,
+            SPAN,
+        )
+        controls += [*self.sizes.floors.values(), *self.sizes.peaks.values()]
         return [
             Argument([PROGRESS]),
             Argument(self.states),
@@ -180,7 +184,7 @@ class Equations:
         model, states, constants = self.model, frozenset(self.states), Constants(frozenset(self.loaded))
 
         def simplify(expression: Basic) -> Basic:
-            return constants.take_from(margins.with_clipped_bases(expression, states))
+            return constants.take_from(margins.with_clipped_bases(expression, states, model.estimated))
 
         thresholds = [replace(each, gap=simplify(each.gap)) for each in model.thresholds]
         rates = [margins.defined_beyond(simplify(state.rate), thresholds) for state in model.states]

@@ -13,7 +13,7 @@ from ridgewalk.compile.kernel import kernel
 from ridgewalk.compile.program import is_reciprocal
 from ridgewalk.problem import Model, Observable, State
 from ridgewalk.settings import SolverOptions
-from ridgewalk.solve.control import FLOORS, STEPS_LEFT
+from ridgewalk.solve.control import DEEP_TROUGH, FLOORS, STEPS_LEFT
 
 DEPTH = 1e-6  # of a floor below the state's initial size
 DEEPEST = 1e-30  # for a state that matters at any size
@@ -29,9 +29,9 @@ class Floors(NamedTuple):
 
 def plan_floors(model: Model, options: SolverOptions) -> Floors:
     symbols = [state.symbol for state in model.states]
-    constants = {parameter.symbol for parameter in model.parameters} | set(model.settings)
+    populations = regrowing(model)
     depth = [
-        DEEPEST if 0 in state.scales or _can_regrow(state, constants) else DEPTH for state in model.states
+        DEEPEST if 0 in state.scales or i in populations else DEPTH for i, state in enumerate(model.states)
     ]
     relative = [
         [symbol in group for symbol in symbols]
@@ -53,11 +53,15 @@ def least_scale(state: State) -> se.Basic:
     return 1 / se.Add(*inverses, LOWEST)
 
 
-def _can_regrow(state: State, constants: set[se.Symbol]) -> bool:
-    """Whether it is like a population, which returns from a trough at a time set by the trough's depth."""
-    return state.rate.xreplace({state.symbol: 0}) == 0 and bool(
-        state.rate.free_symbols - constants - {state.symbol}
-    )
+def regrowing(model: Model) -> list[int]:
+    """The states that are like a population, which returns from a trough at a time set by its depth."""
+    constants = {*model.estimated, *model.settings}
+    return [
+        index
+        for index, state in enumerate(model.states)
+        if state.rate.xreplace({state.symbol: 0}) == 0
+        and state.rate.free_symbols - constants - {state.symbol}
+    ]
 
 
 def _magnifies_small_states(observable: Observable, states: set[se.Symbol]) -> bool:
@@ -99,10 +103,20 @@ def meet_scales(floors: Floors, initial: np.ndarray, controls: np.ndarray, lane:
 
 
 @kernel
+def _deepen_troughs(floors: Floors, controls: np.ndarray, lane: int) -> bool:
+    """If a population grew again from below its floor, give them all the lowest. Say if any changed."""
+    deepened = False
+    for state in range(len(floors.depth) if controls[STEPS_LEFT, lane] == DEEP_TROUGH else 0):
+        if floors.depth[state] == DEEPEST and controls[FLOORS + state, lane] > LOWEST:
+            controls[FLOORS + state, lane], controls[STEPS_LEFT, lane], deepened = LOWEST, 0, True
+    return deepened
+
+
+@kernel
 def lower_floors(floors: Floors, trajectory: np.ndarray, controls: np.ndarray, lane: int) -> bool:
     """Say whether a step relied on a floor that the trajectory shows to be too high. If so, lower all."""
     if floors.fixed or controls[STEPS_LEFT, lane] < 0:
-        return False
+        return _deepen_troughs(floors, controls, lane)
     count, relied = len(floors.depth), False
     highest = controls[FLOORS + count :]  # in place of the peaks, which have served
     for state in range(count):

@@ -32,7 +32,7 @@ ROUNDING = 1e-15
 # A branch may be singular on the very threshold that ends it. A step this many roundings of the time long is
 # an instant: it need not resolve an exponent, and may end on a pole at a threshold.
 INSTANT = 1000
-PATIENCE = 60  # windows, after which the finest one grows, so that the search ends even in noise
+PATIENCE = 200  # windows, after which the finest one grows, so that the search ends even in noise
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,8 @@ class Lookout:
     excess: ir.Function | None
     locate: ir.Function | None
     negative_base: ir.Function | None
-    has_poles: bool
+    regrowth: ir.Function | None
+    may_stall: bool  # near a pole or a root, where steps become too short to change the time
     layout: Layout
 
     @property
@@ -191,18 +192,18 @@ EXCESS: dict[GuardKind, Callable[[Code, list[Value]], Value]] = {
 }
 
 
-def emit_locate(margins: ir.Function, count: int, states: int, layout: Layout) -> ir.Function:
+def emit_locate(margins: ir.Function, count: int, states: int, timed: bool, layout: Layout) -> ir.Function:
     """The first fraction of the step at which a margin is below 0, or UNCUT.
 
     A window moves along the step as far as no margin can reach 0 in it, and narrows where one may.
+    Margins that are `timed` can be located only to the rounding of the time.
     """
     sampler = _Sampler("locate", margins, count, states, layout)
     code, width = sampler.code, layout.width
     start = Variable(code, width, code.select(sampler.step.watched, 0, 1))
     window, found, rounds = Variable(code, width, 1), Variable(code, width, UNCUT), Variable(code, 1, 0)
-    finest = Variable(
-        code, width, code.maximum(_resolution(sampler.step, sampler.context[1], layout), ROUNDING)
-    )
+    resolution = _resolution(sampler.step, sampler.context[1], layout) if timed else code.constant(0)
+    finest = Variable(code, width, code.maximum(resolution, ROUNDING))
     with code.loop() as loop:
         searching = (start.get() < 1 - ROUNDING) & (found.get() > 1)
         loop.continue_while_any(searching)

@@ -2,44 +2,55 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import symengine as se
-from symengine import Add, And, Basic, Mul, Piecewise, Symbol
+from symengine import Add, And, Basic, Piecewise, Symbol
 
-from ridgewalk.compile.program import TINY, branches, is_fractional_power
+from ridgewalk.compile.program import TINY, branches, is_fractional_power, is_whole
 from ridgewalk.problem import Threshold
 
 TOLERANCE = Symbol("solver.tolerance")
 ROUNDING = 4e-15  # of a gap, relative to its terms
-DEEPEST_BASE = 100  # below 0, in tolerances, that still counts as the solver's error
+NOISE = 100  # the tolerances by which the solver's error may take a state past 0
+OVERSHOOT = 1e-13  # of a located threshold, relative to the states' peaks
 
 
-def side(threshold: Threshold, sizes: Mapping[Symbol, Basic]) -> Basic:
-    """`sizes` are the largest that the states have had. A point that slides stays on the threshold."""
-    gap = threshold.gap
-    arrived = And(threshold.attracts, threshold.side * gap <= 0)
-    band = Piecewise((_drift(gap, sizes), arrived), (_rounding(gap), True))
-    return Piecewise((1, gap > band), (-1, gap < -band), (0, True))
+class Sizes(NamedTuple):
+    """For each state, the symbols of its floor and of the largest size that it has had."""
+
+    floors: Mapping[Symbol, Basic]
+    peaks: Mapping[Symbol, Basic]
 
 
-def margin(threshold: Threshold, sizes: Mapping[Symbol, Basic]) -> Basic:
+def side(threshold: Threshold, sizes: Sizes) -> Basic:
+    """A point that slides stays on the threshold, and one in the noise about it keeps its side."""
+    gap, known = threshold.gap, threshold.side
+    slides = And(threshold.attracts, known * gap <= 0, absolute(gap) <= _slide(threshold, sizes))
+    in_noise = And(se.Ne(known, 0), se.Ne(gap, 0), absolute(gap) < _noise(threshold, sizes))
+    pieces = [(known, in_noise)] if threshold.approachable else []
+    return Piecewise(*pieces, (0, slides), (1, gap > _rounding(gap)), (-1, gap < -_rounding(gap)), (0, True))
+
+
+def margin(threshold: Threshold, sizes: Sizes) -> Basic:
     """It falls below 0 once the side has surely changed."""
     gap, rounding = threshold.gap, _rounding(threshold.gap)
-    band = Piecewise((_drift(gap, sizes), threshold.attracts), (rounding, True))
-    on_it = 2 * band - _absolute(gap)
-    return Piecewise((on_it, se.Eq(threshold.side, 0)), (threshold.side * gap + 2 * rounding, True))
+    on_it = 2 * Piecewise((_slide(threshold, sizes), threshold.attracts), (rounding, True)) - absolute(gap)
+    off_it = threshold.side * gap + 2 * (rounding + _noise(threshold, sizes))
+    return Piecewise((on_it, se.Eq(threshold.side, 0)), (off_it, True))
 
 
-def is_negative(base: Basic, sizes: Mapping[Symbol, Basic]) -> Basic:
-    return base < -DEEPEST_BASE * _drift(base, sizes)
+def is_negative(base: Basic, sizes: Sizes) -> Basic:
+    largest = {state: floor + sizes.peaks[state] for state, floor in sizes.floors.items()}
+    return base < -NOISE * TOLERANCE * _magnitude(base, largest)
 
 
 def is_finite(expression: Basic) -> Basic:
-    return _absolute(expression) < 1e308
+    return absolute(expression) < 1e308
 
 
 @cache
-def with_clipped_bases(expression: Basic, states: frozenset[Symbol]) -> Basic:
+def with_clipped_bases(expression: Basic, states: frozenset[Symbol], estimated: frozenset[Symbol]) -> Basic:
     """Read a negative base of a fractional power as 0. Its guard fails the solve if it is far below.
 
     A state that rises from 0 dips below it within a Runge-Kutta step, however short the step.
@@ -47,12 +58,13 @@ def with_clipped_bases(expression: Basic, states: frozenset[Symbol]) -> Basic:
     if states.isdisjoint(expression.free_symbols) or not expression.args:
         return expression
     if isinstance(expression, Piecewise):
-        return Piecewise(*((with_clipped_bases(value, states), test) for value, test in branches(expression)))
-    operands = [with_clipped_bases(operand, states) for operand in expression.args]
+        return Piecewise(
+            *((with_clipped_bases(value, states, estimated), test) for value, test in branches(expression))
+        )
+    operands = [with_clipped_bases(operand, states, estimated) for operand in expression.args]
     if is_fractional_power(expression) and not states.isdisjoint(operands[0].free_symbols):
         base, exponent = operands
-        is_fractional = se.Ne(se.floor(exponent), exponent) if exponent.free_symbols else se.true
-        operands[0] = Piecewise((0, And(base < 0, is_fractional)), (base, True))
+        operands[0] = Piecewise((0, And(base < 0, se.Not(is_whole(exponent, estimated)))), (base, True))
     return expression.func(*operands)
 
 
@@ -77,29 +89,44 @@ def _rounding(gap: Basic) -> Basic:
     return ROUNDING * _magnitude(gap) + TINY
 
 
-def _drift(expression: Basic, sizes: Mapping[Symbol, Basic]) -> Basic:
-    """About what the solver's errors in the states may change it by."""
-    return TOLERANCE * _magnitude(expression, sizes)
+def _noise(threshold: Threshold, sizes: Sizes) -> Basic:
+    """How far past the threshold the solver's error may take states that only approach it."""
+    if not threshold.approachable:
+        return se.Integer(0)
+    return NOISE * TOLERANCE * _magnitude(threshold.gap).xreplace(dict(sizes.floors))
+
+
+def _slide(threshold: Threshold, sizes: Sizes) -> Basic:
+    """How far from the threshold a point may arrive, or drift as it slides."""
+    drift = TOLERANCE * _magnitude(threshold.gap, sizes.floors)
+    return drift + 4 * _noise(threshold, sizes) + OVERSHOOT * _magnitude(threshold.gap, sizes.peaks)
 
 
 def _magnitude(expression: Basic, sizes: Mapping[Symbol, Basic] | None = None) -> Basic:
-    """The size that it would have if none of its terms cancelled, which sets the size of its errors."""
+    """Its error to first order, per unit of relative error in each symbol. `sizes` add to theirs."""
     known = sizes or {}
 
     @cache
     def of(part: Basic) -> Basic:
-        if part.is_Add or part.is_Mul:
-            return (Add if part.is_Add else Mul)(*map(of, part.args))
+        if not part.free_symbols:
+            return absolute(part)
+        if part.is_Add:
+            return Add(*map(of, part.args))
+        if part.is_Mul:
+            return Add(*(of(factor) * absolute(part / factor) for factor in part.args if factor.free_symbols))
+        if part.is_Pow and part.args[1].is_Integer and int(part.args[1]) > 0:
+            base, exponent = part.args
+            return exponent * of(base) * absolute(base ** (exponent - 1))
         if isinstance(part, Piecewise):
             return Piecewise(*((of(value), test) for value, test in branches(part)))
         if isinstance(part, se.sin | se.cos):
             return 1 + of(part.args[0])
-        if not part.free_symbols:
-            return se.RealDouble(abs(float(part)))
-        return _absolute(part) + known.get(part, int(isinstance(part, se.log)))
+        return absolute(part) + known.get(part, int(isinstance(part, se.log)))
 
     return of(expression)
 
 
-def _absolute(expression: Basic) -> Basic:
+def absolute(expression: Basic) -> Basic:
+    if not expression.free_symbols:
+        return se.RealDouble(abs(float(expression)))
     return Piecewise((-expression, expression < 0), (expression, True))

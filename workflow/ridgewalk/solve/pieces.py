@@ -127,19 +127,20 @@ def _move_clock(solver: Solver, lane: int) -> None:
 def _pass_thresholds(solver: Solver, order: int, stretch: int) -> bool:
     """Change the side of each threshold that the states have moved to or over, and say whether any has."""
     evaluate(solver, c.WATCH, order, stretch, solver.states)
-    marks, switches, passed = solver.marks, len(solver.early), False
+    clock, marks, switches, passed = solver.clock, solver.marks, len(solver.early), False
     for lane in range(solver.width):
         if not marks[BUSY, lane] or has_failed(solver, lane):
             continue
+        # All are noted first, as following uses `work`, and a changed side may make another gap jump.
         for index in range(len(solver.continuous)):
-            flag, side = switches + index, solver.work[index, lane]
-            if side == solver.clock[c.PASSED + flag, lane]:
-                continue
-            follow(solver, order, stretch, flag)
-            _set_flag(solver, flag, side, lane)
-            marks[ACTION, lane], passed = PAUSE, True
-            if order:  # following has used the memory of the sides
-                evaluate(solver, c.WATCH, order, stretch, solver.states)
+            change = solver.work[index, lane] - clock[c.PASSED + switches + index, lane]
+            marks[flag_row(solver, switches + index), lane] = change
+        for flag in range(switches, len(clock) - c.PASSED):
+            change = marks[flag_row(solver, flag), lane]
+            if change:
+                follow(solver, order, stretch, flag)
+                _set_flag(solver, flag, clock[c.PASSED + flag, lane] + change, lane)
+                marks[ACTION, lane], passed = PAUSE, True
     return passed
 
 

@@ -164,6 +164,8 @@ def restart(solver: Solver, condition: int) -> None:
     for lane in range(solver.width):
         controls[c.STEP, lane], controls[c.RESTARTED, lane] = step, 1
         controls[c.HALTED, lane] = controls[c.STALLED, lane] = 0
+        # A fixed absolute tolerance says that nothing below it matters.
+        controls[c.SPAN, lane] = 0 if solver.floors.fixed else span_of(solver, condition)
         controls[c.CREDIT, lane] = controls[c.FASTEST, lane] = 0
         controls[c.PATIENCE, lane] = c.FIRST_PATIENCE
         controls[c.DUE, lane] = c.FIRST_PATIENCE

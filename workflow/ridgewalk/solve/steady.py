@@ -13,6 +13,7 @@ from ridgewalk.compile.kernel import call, kernel
 from ridgewalk.compile.layout import FIRST, Layout
 from ridgewalk.solve import control as c
 from ridgewalk.solve.events import CHANGED, RESTING, UNTIL, copy_lane, evaluate
+from ridgewalk.solve.floors import DEEPEST
 from ridgewalk.solve.pieces import END, PLAIN, cross, next_action
 from ridgewalk.solve.solver import Rest, Solver, has_failed, span_of
 from ridgewalk.solve.sparse import Factors
@@ -64,7 +65,11 @@ def equilibrate(solver: Solver, pool: np.ndarray, condition: int, order: int, st
             copy_lane(solver.states, before, lane, solver.width)
             marks[UNTIL, lane] += own[LENGTH, lane]
             own[RINGING, lane] = controls[c.STEPS_TAKEN, lane]
-        cross(solver, pool, condition, order, stretch, PLAIN)
+            controls[c.SPAN, lane] = HORIZON * span
+        again = True
+        while again:
+            cross(solver, pool, condition, order, stretch, PLAIN)
+            again = _reseed(solver, shortest)
         moving = ringing = False
         for lane in range(solver.width):
             length, steps = own[LENGTH, lane], controls[c.STEPS_TAKEN, lane] - own[RINGING, lane]
@@ -88,10 +93,56 @@ def equilibrate(solver: Solver, pool: np.ndarray, condition: int, order: int, st
             ringing |= own[RINGING, lane] > 0
         if ringing:
             _skip_ringing(solver, pool, condition, order, stretch)
+    _check_extinctions(solver, order, stretch)
     for lane in range(solver.width):
         marks[RESTING, lane] = 0
+        controls[c.SPAN, lane] = 0 if solver.floors.fixed else span
         for state in range(count):  # the test of rest has relied on the floors
             controls[c.FLOORS + 2 * count + state, lane] = np.inf
+
+
+@kernel
+def _reseed(solver: Solver, shortest: float) -> bool:
+    """Lift each population that grows again from below its floor to above it, and say whether any did.
+
+    That shortens its trough, which changes no steady state unless the equations read the time.
+    """
+    controls, reseeded = solver.controls, False
+    for lane in range(solver.width):
+        if controls[c.STEPS_LEFT, lane] != c.DEEP_TROUGH or shortest > 0:
+            continue
+        for state in range(len(solver.states)):
+            floor = controls[c.FLOORS + state, lane]
+            if solver.floors.depth[state] == DEEPEST and 0 < abs(solver.states[state, lane]) < floor:
+                solver.states[state, lane] = np.copysign(10 * floor, solver.initial[state, lane])
+        controls[c.STEPS_LEFT, lane] = max(solver.max_steps - controls[c.STEPS_TAKEN, lane], c.TOO_MANY_STEPS)
+        reseeded = True
+    return reseeded
+
+
+@kernel
+def _check_extinctions(solver: Solver, order: int, stretch: int) -> None:
+    """A lane fails if the states that died out to below their floors would together grow again."""
+    rest, controls, count = solver.rest, solver.controls, len(solver.states)
+    extinct, linearised = rest.states[RESIDUAL], False
+    for lane in range(solver.width):
+        some = False
+        for state in range(count):
+            floor, peak = controls[c.FLOORS + state, lane], controls[c.FLOORS + count + state, lane]
+            extinct[state, lane] = 0 < abs(solver.states[state, lane]) < floor < peak
+            some |= extinct[state, lane] > 0
+        if not some or has_failed(solver, lane) or solver.floors.fixed:
+            continue
+        if not linearised:
+            _linearise(solver, order, stretch, solver.states)
+            linearised = True
+        if _find_modes(solver, solver.work[count:], extinct, lane):
+            real, imaginary = rest.dense[count], rest.dense[count + 1]
+            growth = fastest = 0.0
+            for mode in range(count):
+                growth, fastest = max(growth, real[mode]), max(fastest, np.hypot(real[mode], imaginary[mode]))
+            if growth > 1e-6 * fastest:
+                controls[c.STEPS_LEFT, lane] = c.DEEP_TROUGH
 
 
 @kernel
@@ -207,25 +258,31 @@ def _linearise(solver: Solver, order: int, stretch: int, states: np.ndarray) -> 
 
 
 @kernel
-def _rings_stably(solver: Solver, jacobian: np.ndarray, lane: int) -> bool:
-    """Whether every mode that Newton's method removed decays, and some slowly. Notes how they do."""
-    rest, own, count = solver.rest, solver.rest.jets, len(solver.states)
-    matrix, real, imaginary, work = (
-        rest.dense[:count],
-        rest.dense[count],
-        rest.dense[count + 1],
-        rest.dense[count + 2 :],
-    )
+def _find_modes(solver: Solver, jacobian: np.ndarray, among: np.ndarray, lane: int) -> bool:
+    """Put the eigenvalues of the block `among` some states in the two rows that follow the dense matrix."""
+    rest, count = solver.rest, len(solver.states)
+    matrix, work = rest.dense[:count], rest.dense[count + 2 :]
     matrix[:] = 0
     for entry in range(len(rest.entries)):
         row, column, place = rest.entries[entry]
-        matrix[row, column] = jacobian[place, lane]
+        matrix[row, column] = jacobian[place, lane] if among[row, lane] and among[column, lane] else 0
         if not np.isfinite(matrix[row, column]):
             return False
     no, size, one = rest.integers[NO_VECTORS:], rest.integers[SIZE:], rest.integers[ONE:]
-    results = (real, imaginary, work, one, work, one, work, rest.integers[WORK_SIZE:], rest.integers[STATUS:])
-    call(rest.eigenvalues, (no, no, size, matrix, size) + results)  # noqa: RUF005 (numba cannot unpack)
+    given, parts = (no, no, size, matrix, size), (rest.dense[count], rest.dense[count + 1])
+    memory = (work, one, work, one, work, rest.integers[WORK_SIZE:], rest.integers[STATUS:])
+    call(rest.eigenvalues, given + parts + memory)
+    return rest.integers[STATUS] == 0
 
+
+@kernel
+def _rings_stably(solver: Solver, jacobian: np.ndarray, lane: int) -> bool:
+    """Whether every mode that Newton's method removed decays, and some slowly. Notes how they do."""
+    rest, own, count = solver.rest, solver.rest.jets, len(solver.states)
+    real, imaginary, every = rest.dense[count], rest.dense[count + 1], rest.states[RESIDUAL]
+    every[:, lane] = 1
+    if not _find_modes(solver, jacobian, every, lane):
+        return False
     damping, period, decay = 1.0, 0.0, np.inf
     for mode in range(count):
         speed = np.hypot(real[mode], imaginary[mode])
@@ -234,7 +291,7 @@ def _rings_stably(solver: Solver, jacobian: np.ndarray, lane: int) -> bool:
             if -real[mode] < LIGHT_DAMPING * speed:
                 period = max(period, 2 * np.pi / speed)
     own[DAMPING, lane], own[PERIOD, lane], own[DECAY, lane] = damping, period, decay
-    return rest.integers[STATUS] == 0 and damping > 1e-12 and 0 < period < own[LENGTH, lane]
+    return damping > 1e-12 and 0 < period < own[LENGTH, lane]
 
 
 @kernel

@@ -19,7 +19,7 @@ from ridgewalk.solve.lookout import Lookout, Step, interpolate
 SAFETY, LEAST_FACTOR, GREATEST_FACTOR = 0.9, 0.1, 10.0
 CUT_GROWTH = 30  # the longest step after a cut one, relative to the part of it that stood
 SHORTEST_STEP = 1e-290
-# A state that runs out before a pole may need steps too short to change the time: a few for each decade.
+# A state that runs out at a pole or a root may need steps too short to change the time: a few for each decade.
 STALLING, MOST_STALLED = 1e-13, 400
 
 
@@ -119,7 +119,7 @@ class Stepper(Controlled):
             if self.lookout.looks_inside:
                 accepted, fraction, excess = self._look_inside(accepted, progress, step, lacking)
                 factor = code.minimum(code.maximum(SAFETY / excess, LEAST_FACTOR), factor)
-            self._track_reliance(accepted, scale)
+            is_deep = self._track_reliance(accepted, scale)
             if self.lookout.locate:
                 self._cut(fraction, lacking)
                 # A state far below its floor allows steps so long that their interpolant is noise.
@@ -138,6 +138,10 @@ class Stepper(Controlled):
             self.write(control.STEPS_TAKEN, running, self.read(control.STEPS_TAKEN) + 1)
             allowed = self.read(control.STEPS_LEFT) - 1
             self.write(control.STEPS_LEFT, running, code.select(stuck, control.BLEW_UP, allowed))
+            if self.lookout.regrowth:
+                with code.if_any(is_deep, likely=False):
+                    grows = self.holds(self.lookout.regrowth, reached, self.trial)
+                    self.write(control.STEPS_LEFT, is_deep & grows, control.DEEP_TROUGH)
             if self.lookout.negative_base:
                 negative = self.holds(self.lookout.negative_base, reached, self.trial)
                 self.write(control.STEPS_LEFT, accepted & negative, control.NEGATIVE_BASE)
@@ -171,7 +175,7 @@ class Stepper(Controlled):
                 cells[1].store(self.code.select(fraction < 1, there, cells[1].load(lanes)), lanes)
 
     def _is_stalled(self, running: Value, progress: Value, step: Value) -> Value:
-        if not self.lookout.has_poles:
+        if not self.lookout.may_stall:
             return ~(progress + step > progress)
         stalled = ~(step > progress * STALLING)
         self.write(control.STALLED, running, self.code.select(stalled, self.read(control.STALLED) + 1, 0))
@@ -197,8 +201,8 @@ class Stepper(Controlled):
         total.store(total.load(lanes) + (ratio * ratio + new * 0), lanes)
         return size
 
-    def _track_reliance(self, accepted: Value, scale: Value) -> None:
-        """Note how high a floor each state's error needed. Other states often keep the steps short enough."""
+    def _track_reliance(self, accepted: Value, scale: Value) -> Value:
+        """Note how high a floor each state's error needed, and say whether any state is below its floor."""
         code, layout, width = self.code, self.layout, self.layout.width
 
         def needed(cells: list[Memory], floor: Value) -> Value:
@@ -209,7 +213,8 @@ class Stepper(Controlled):
         depth.store(0, width)
         for row, floor in self._rows_and_floors():
             depth.store(code.maximum(floor.load(width) - abs(row[0].load(width)), depth.load(width)), width)
-        with code.if_any(accepted & (depth.load(width) > 0), likely=False):
+        is_deep = accepted & (depth.load(width) > 0)
+        with code.if_any(is_deep, likely=False):
             for row, floor in self._rows_and_floors():
                 record, old = floor.at(2 * self.count, layout.columns), abs(row[0].load(width))
                 size = self._size(row, old)
@@ -219,6 +224,7 @@ class Stepper(Controlled):
                     for reach, cells in self._chunks(row):
                         highest = code.reduce("fmaximum", needed(cells, size * reach) / reach)
                         record.store(code.maximum(highest, record.load()))
+        return is_deep
 
     def _size(self, cells: list[Memory], floor: Value) -> Value:
         old, new = (cell.load(floor.lanes) for cell in cells[:2])

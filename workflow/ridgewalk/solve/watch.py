@@ -6,14 +6,20 @@ import symengine as se
 from llvmlite import ir
 from symengine import Basic
 
+from ridgewalk.compile.code import private
 from ridgewalk.compile.emit import Argument, emit_function
 from ridgewalk.compile.layout import Layout
 from ridgewalk.compile.program import Program, is_fractional_power, is_reciprocal
 from ridgewalk.problem import GuardKind
 from ridgewalk.solve import margins
-from ridgewalk.solve.equations import START, Equations
+from ridgewalk.solve.equations import SPAN, START, STEP, Equations
+from ridgewalk.solve.floors import LOWEST, regrowing
 from ridgewalk.solve.jacobian import gradients
 from ridgewalk.solve.lookout import Lookout, emit_excess, emit_locate
+from ridgewalk.solve.margins import absolute
+
+# The growth that takes a population from its first floor, and from the lowest, to a size that matters.
+E_FOLDINGS, E_FOLDINGS_FROM_LOWEST = 40, 600
 
 
 def emit_watch(module: ir.Module, equations: Equations, layout: Layout) -> ir.Function:
@@ -24,7 +30,7 @@ def emit_watch(module: ir.Module, equations: Equations, layout: Layout) -> ir.Fu
 
 
 def emit_gaps(module: ir.Module, equations: Equations, layout: Layout, order: int) -> ir.Function:
-    """For each threshold, its gap and how fast that changes. Only sensitivities need them."""
+    """For each threshold, its gap, and its speed or 0 if it has no time for sensitivities to follow."""
     program, thresholds, outputs = equations.program(), equations.simplified.thresholds, []
     if order and thresholds:
         gaps, speeds = [equations.timed(each.gap) for each in thresholds], [*equations.rates(program), 1]
@@ -32,7 +38,17 @@ def emit_gaps(module: ir.Module, equations: Equations, layout: Layout, order: in
         for each, gap, row in zip(thresholds, gaps, rows, strict=True):
             speed = se.Add(*(partial * speeds[place] for place, partial in row.items()))
             slides = se.And(se.Eq(each.side, 0), each.attracts)
-            outputs += [gap, se.Piecewise((0, slides), (speed, True))]
+            # A gap that would move by less than its error in all the time so far was crossed by error.
+            read = [
+                (partial, equations.states[place])
+                for place, partial in row.items()
+                if place < len(speeds) - 1
+            ]
+            error = se.Add(
+                *(absolute(partial) * (absolute(x) + equations.sizes.floors[x]) for partial, x in read)
+            )
+            is_noise = absolute(speed) * (absolute(START) + STEP) < margins.TOLERANCE * error
+            outputs += [gap, se.Piecewise((0, se.Or(slides, is_noise)), (speed, True))]
     return emit_function(module, f"gaps{order}", layout, order, program, equations.arguments, outputs)
 
 
@@ -50,15 +66,34 @@ def emit_lookout(module: ir.Module, equations: Equations, layout: Layout) -> Loo
         plain, timed = Layout(0, 0, layout.width), list(map(equations.timed, outputs))
         return emit_function(module, name, plain, 0, Program([]), arguments, timed)
 
-    excess = locate = negative_base = None
+    excess = locate = negative_base = regrowth = None
     if guards:
         excess = emit_excess(sampled("guards", watched), kinds, len(states), layout)
     if distances:
-        locate = emit_locate(sampled("margins", distances), len(distances), len(states), layout)
+        timed = not used.isdisjoint([*equations.model.clocks, *equations.model.inputs])
+        locate = emit_locate(sampled("margins", distances), len(distances), len(states), timed, layout)
     if bases := _guarded(equations, "base"):
         is_negative = se.Or(*(margins.is_negative(base, equations.sizes) for base in bases))
         negative_base = _emit_test(module, equations, "negative_base", layout, _indicator(is_negative))
-    return Lookout(states, excess, locate, negative_base, "denominator" in kinds, layout)
+    if regrowing(equations.model):
+        regrowth = _emit_regrowth(module, equations, layout)
+    return Lookout(
+        states, excess, locate, negative_base, regrowth, "denominator" in kinds or bool(bases), layout
+    )
+
+
+def _emit_regrowth(module: ir.Module, equations: Equations, layout: Layout) -> ir.Function:
+    """Whether a population below its floor, where it is only noise, grows fast enough to come back."""
+    program, tests, places = equations.program(), [], regrowing(equations.model)
+    rates = equations.rates(program)
+    rows = gradients(program, [rates[place] for place in places], equations.states)
+    for place, row in zip(places, rows, strict=True):
+        state = equations.states[place]
+        floor = equations.sizes.floors[state]
+        needed = se.Piecewise((E_FOLDINGS_FROM_LOWEST, floor <= LOWEST), (E_FOLDINGS, True))
+        tests.append(se.And(absolute(state) < floor, se.Ne(state, 0), row.get(place, 0) * SPAN > needed))
+    outputs = [_indicator(se.Or(*tests))]
+    return private(emit_function(module, "regrowth", layout, 0, program, equations.arguments, outputs))
 
 
 def emit_infinite_exponent(module: ir.Module, equations: Equations, layout: Layout) -> ir.Function | None:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import symengine as se
 from symengine import And, Basic, Not, Or, Piecewise, Symbol
 
-from ridgewalk.compile.program import branches, is_fractional_power, is_reciprocal
+from ridgewalk.compile.program import branches, is_fractional_power, is_reciprocal, is_whole
 from ridgewalk.problem import Experiment, Guard, GuardKind, Model
 from ridgewalk.study.lowering.poles import is_removable
 from ridgewalk.study.symbolic import absolute, parts, terms_of
@@ -42,7 +42,6 @@ class _Finder:
         self.model = model
         self.unanchored = model.moving - {switch.elapsed for switch in model.switches}
         self.states = {state.symbol for state in model.states}
-        self.estimated = {parameter.symbol for parameter in model.parameters}
         self.found: dict[tuple[GuardKind, Basic], set[Basic]] = {}  # with the conditions of their branches
         self.onsets: dict[Basic, None] = {}
         self._seen: set[tuple[Basic, Basic, bool]] = set()
@@ -107,8 +106,7 @@ class _Finder:
             guards.append(("exponent", _distance_from_one(base, exponent)))
         is_positive, can_dip = self._is_positive(base), _can_dip(base, self.moving)
         if is_fractional_power(power) and base.free_symbols & self.states and not is_positive:
-            is_whole = se.Eq(se.floor(exponent), exponent)
-            guards.append(("base", Piecewise((1, is_whole), (base, True)) if exponent.free_symbols else base))
+            guards.append(("base", Piecewise((1, is_whole(exponent, self.model.estimated)), (base, True))))
         if is_positive and can_dip and (is_reciprocal(power) or is_fractional_power(power)):
             guards.append(("denominator", base))
         can_vanish = is_reciprocal(power) and not is_positive and base.free_symbols & self.moving
@@ -140,8 +138,12 @@ class _Finder:
             return all(self._is_positive(factor, or_zero) for factor in expression.args)
         if expression.is_Pow:
             base, exponent = expression.args
-            # An estimated exponent is never whole, and a fractional power of a negative number has no value.
-            is_odd = (exponent.is_Integer and int(exponent) % 2) or exponent.free_symbols - self.estimated
+            # A fractional power of a negative number has no value.
+            is_odd = (
+                int(exponent) % 2
+                if exponent.is_Integer
+                else is_whole(exponent, self.model.estimated) != se.false
+            )
             return self._is_positive(base, or_zero) or (or_zero and not is_odd)
         return expression in self.positive or isinstance(expression, se.cosh)
 

@@ -2,17 +2,20 @@
 
 from dataclasses import replace
 from functools import cache
+from math import factorial
 
 import numpy as np
-from symengine import Add, Basic, Integer, Piecewise
+from symengine import Add, Basic, E, Integer, Piecewise, Rational, Symbol
 
 from ridgewalk.compile.program import branches, is_reciprocal
 from ridgewalk.problem import Model
 from ridgewalk.study.symbolic import as_function, bisect, parts, terms_of
 
+WEIGHT = Symbol("pole.weight")
 TRIALS = 32
 MAGNITUDES = np.geomspace(1e-30, 1e30, 241) * 1.0123  # off the round numbers that roots have
 FAR, NEAR = 1e-3, 1e-6  # distances from a root, relative to it
+SERIES_REACH, SERIES_TERMS = 0.03, 8
 LEAST_GROWTH = 3  # of a pole, from far to near
 
 
@@ -41,15 +44,17 @@ def without_nested_fractions(model: Model) -> Model:
 
 def is_removable(rate: Basic, denominator: Basic, model: Model) -> bool:
     """Whether a seeded search finds roots of the denominator, and the rate stays finite at them all."""
-    # The other terms are left out, lest a large one hide a weak pole.
-    quotient = Add(*(term for term in terms_of(rate) if _divides_by(term, denominator)))
-    gap, value = as_function(denominator), as_function(quotient)
+    moving = denominator.free_symbols & model.moving
+    quotient = Add(*(term for term in terms_of(rate) if _divides_by_any(term, moving)))
+    reciprocals = [part for part in parts(quotient) if is_reciprocal(part) and part.args[0] == denominator]
+    weighted = quotient.xreplace({part: WEIGHT * part for part in reciprocals})
+    gap, value = as_function(denominator), as_function(weighted)
     symbols = sorted(quotient.free_symbols, key=str)
     random, flags = np.random.default_rng(0), {*model.flags}
     trials = {
         s: random.choice([-1, 1], TRIALS) if s in flags else random.uniform(0.3, 1.7, TRIALS) for s in symbols
     }
-    scanned = min(denominator.free_symbols & model.moving, key=str)
+    scanned = min(moving, key=str)
     scan = np.concatenate([-MAGNITUDES[::-1], [0], MAGNITUDES])
 
     gaps = gap(
@@ -65,12 +70,34 @@ def is_removable(rate: Basic, denominator: Basic, model: Model) -> bool:
 
     points = {symbol: values[trial] for symbol, values in trials.items()}
     reach = np.where(roots == 0, 1, np.abs(roots))
-    far, near = (
-        np.fmax(*(np.abs(value(points | {scanned: roots + side * distance * reach})) for side in (-1, 1)))
-        for distance in (FAR, NEAR)
-    )
-    return bool(np.any(far > 0)) and not np.any(near > LEAST_GROWTH * far)
+    beside = roots + reach * np.array([[[-FAR], [FAR]], [[-NEAR], [NEAR]]])
+    whole, rest = (value(points | {scanned: beside, WEIGHT: np.array(weight)}) for weight in (1, 0))
+    with np.errstate(invalid="ignore", over="ignore"):
+        (far, near), (own_far, own_near) = (np.fmax.reduce(np.abs(x), axis=1) for x in (whole, whole - rest))
+        # The reciprocal's own share shows a weak pole beside large terms, unless another term cancels it.
+        is_weak_pole = (own_near > LEAST_GROWTH * own_far) & (near > own_near / LEAST_GROWTH)
+        return bool(np.any(far > 0)) and not np.any((near > LEAST_GROWTH * far) | is_weak_pole)
 
 
-def _divides_by(term: Basic, denominator: Basic) -> bool:
-    return any(part.is_Pow and part.args[0] == denominator for part in parts(term))
+def _divides_by_any(term: Basic, symbols: set[Symbol]) -> bool:
+    return any(is_reciprocal(part) and part.free_symbols & symbols for part in parts(term))
+
+
+def with_finite_limits(model: Model) -> Model:
+    """Write a denominator exp(u) - 1 as u times a factor near 1, so that u/(exp(u) - 1) has a value at 0."""
+
+    def factored(total: Basic) -> Basic | None:
+        level, term = total.args if total.is_Add and len(total.args) == 2 else (Integer(0), total)
+        if not (level.is_Number and level != 0 and (power := -term / level).is_Pow and power.args[0] == E):
+            return None
+        u = power.args[1]
+        series = Add(*(u**n * Rational(1, factorial(n + 1)) for n in range(SERIES_TERMS)))
+        return -level * u * Piecewise((series, u**2 < SERIES_REACH**2), ((power - 1) / u, True))
+
+    def rewritten(rate: Basic) -> Basic:
+        powers = [part for part in parts(rate) if is_reciprocal(part) and part.args[1].is_Integer]
+        bases = {part: factored(part.args[0]) for part in powers if part.free_symbols & moving}
+        return rate.xreplace({part: base ** part.args[1] for part, base in bases.items() if base is not None})
+
+    moving = model.moving
+    return replace(model, states=tuple(replace(state, rate=rewritten(state.rate)) for state in model.states))

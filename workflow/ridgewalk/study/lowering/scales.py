@@ -5,18 +5,19 @@ In x/(K + x) or x < K it must be accurate down to K. In x/(x + y) or log(x) it m
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import cache, reduce
 
-from symengine import Add, Basic, E, Integer, log
+from symengine import Add, Basic, E, Integer, Piecewise, Pow, log
 from symengine.lib.symengine_wrapper import OneArgFunction
 
-from ridgewalk.compile.program import is_reciprocal
-from ridgewalk.problem import Model
+from ridgewalk.compile.program import is_fractional_power, is_reciprocal
+from ridgewalk.problem import Model, State
 from ridgewalk.study.symbolic import absolute, parts, terms_of
 
 
 def find_scales(model: Model) -> Model:
     fixed = {*(parameter.symbol for parameter in model.parameters), *model.settings}
-    states = {state.symbol for state in model.states} & model.moving
+    states = {state.symbol for state in model.states if not _can_run_out(state)} & model.moving
     gaps = [threshold.gap for threshold in model.thresholds]
     # Each argument, with the size of it that matters where it has no constant term.
     arguments: dict[tuple[Basic, int], None] = {(gap, 0): None for gap in gaps if gap.is_Add}
@@ -35,9 +36,52 @@ def find_scales(model: Model) -> Model:
         constant = Integer(unit) if constant == 0 else constant
         for term in terms_of(argument):
             state, *others = term.free_symbols - fixed or [None]
-            if state in states and not others and (size := _size_at(term, state, constant)) is not None:
+            size = _size_at(term, state, constant) if state in states and not others else None
+            if size is not None:
                 scales[state][size] = None
+            elif argument in gaps:
+                for each in term.free_symbols & states:
+                    scales[each][Integer(0)] = None
+    thresholds = (replace(each, approachable=_is_approachable(each.gap, model)) for each in model.thresholds)
+    model = replace(model, thresholds=tuple(thresholds))
     return replace(model, states=tuple(replace(s, scales=tuple(scales[s.symbol])) for s in model.states))
+
+
+def _is_approachable(gap: Basic, model: Model) -> bool:
+    """Whether it is a weighted sum of states that can tend to 0 without reaching it."""
+    read = [state for state in model.states if state.symbol in gap.free_symbols & model.moving]
+    symbols = {state.symbol for state in read}
+    slopes = {symbol: gap.diff(symbol) for symbol in symbols}
+    is_linear = all(model.moving.isdisjoint(slope.free_symbols) for slope in slopes.values())
+    reaches_0 = any(_can_run_out(state) or -1 in _signs_at_0(state.rate, model) for state in read)
+    return is_linear and gap.xreplace(dict.fromkeys(symbols, 0)) == 0 and not reaches_0
+
+
+def _signs_at_0(rate: Basic, model: Model) -> set[int]:
+    """Those of its terms that stay when all states are 0, such as -1 for elimination at a constant rate."""
+    states = {state.symbol for state in model.states} & model.moving
+
+    @cache
+    def signs(part: Basic) -> set[int]:
+        if part.is_Add or isinstance(part, Piecewise):
+            return set().union(*map(signs, part.args if part.is_Add else part.args[::2]))
+        if part.is_Mul:
+            return reduce(lambda left, right: {a * b for a in left for b in right}, map(signs, part.args))
+        if (
+            part in states
+            or part == 0
+            or (part.is_Pow and part.args[0] in states and not is_reciprocal(part))
+        ):
+            return set()
+        return {-1 if part.is_Number and part.is_negative else 1}
+
+    return signs(rate)
+
+
+def _can_run_out(state: State) -> bool:
+    """A rate with a root of its own state can take that to 0 in a finite time, and is very stiff there."""
+    roots = (part.args[0] for part in state.rate.atoms(Pow) if is_fractional_power(part))
+    return any(state.symbol in base.free_symbols and base.xreplace({state.symbol: 0}) == 0 for base in roots)
 
 
 def _size_at(term: Basic, state: Basic, level: Basic) -> Basic | None:

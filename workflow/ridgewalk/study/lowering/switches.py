@@ -28,7 +28,7 @@ from symengine.lib.symengine_wrapper import Equality, StrictLessThan, Unequality
 from ridgewalk.compile.program import branches, is_reciprocal
 from ridgewalk.problem import TIME, Model, Switch, Threshold
 from ridgewalk.study.faults import Fault, at, quote
-from ridgewalk.study.operations import substitute
+from ridgewalk.study.operations import apply, substitute
 from ridgewalk.study.symbolic import absolute, is_comparison, maximum, minimum, parts
 
 MOST_RIVALS = 100  # in a min or max that is recognised as one
@@ -55,6 +55,10 @@ class Flags:
         self._moving = set(model.moving)
         self._switches = {(switch.time, switch.early): switch for switch in model.switches}
         self._thresholds = {threshold.gap: threshold for threshold in model.thresholds}
+        self._shapes: dict[str, tuple[Basic, Basic]] = {}  # the first gap of each, and its factor
+        self._nonzero = {parameter.symbol for parameter in model.parameters if parameter.scale == "log"}
+        for threshold in model.thresholds:
+            self.side_of(threshold.gap, threshold.continuous)
 
     def added_to(self, model: Model) -> Model:
         switches, thresholds = tuple(self._switches.values()), tuple(self._thresholds.values())
@@ -104,19 +108,24 @@ class Flags:
         if not comparison.free_symbols & self._moving:
             return comparison
         left, right = map(self.in_rate, comparison.args)
-        if not (left - right).free_symbols & self._moving:
+        if not Add(*_spread(left - right)).free_symbols & self._moving:
             return comparison.func(left, right)
         return comparison.func(self.side_of(left - right, continuous), 0)
 
     def side_of(self, gap: Basic, continuous: bool) -> Basic:
-        """The sign of `gap`. Comparisons of the same two things share one threshold, in either order."""
+        """The sign of `gap`. Gaps in a constant ratio, as x/V - K and K*V - x, share a threshold."""
         terms = _spread(gap)
-        gap, opposite = Add(*terms), Add(*(-term for term in terms))
-        sign, gap = min((1, gap), (-1, opposite), key=lambda pair: (len(str(pair[1])), str(pair[1])))
-        fresh = Threshold(gap, Symbol(f"threshold.{len(self._thresholds)}"), continuous)
+        leading = min((term for term in terms if term.free_symbols & self._moving), key=self._moving_part)
+        factor = leading / Mul(*(x for x in _factors(leading) if x.free_symbols & self._moving))
+        shape = str(Add(*(term / factor for term in terms)))
+        fresh = Threshold(Add(*terms), Symbol(f"threshold.{len(self._thresholds)}"), continuous)
+        gap, known_factor = self._shapes.setdefault(shape, (fresh.gap, factor))
         known = self._thresholds.get(gap, fresh)
         self._thresholds[gap] = replace(known, continuous=continuous and known.continuous)
-        return sign * known.side
+        return apply("sign", factor / known_factor) * known.side
+
+    def _moving_part(self, term: Basic) -> list[str]:
+        return sorted(str(factor) for factor in _factors(term) if factor.free_symbols & self._moving)
 
     def _with_elapsed_times(self, expression: Basic) -> Basic:
         """A sum such as time - t0 in a power or a function centres a pulse, or starts a singularity.
@@ -131,7 +140,12 @@ class Flags:
         elapsed = {}
         for part in (inner for curve in curved for inner in parts(curve, stop=_is_periodic) if inner.is_Add):
             line = self._line(part)
-            if line and line[0].is_Number and line[0] * TIME in part.args:
+            if (
+                line
+                and not line[0].is_Add
+                and line[0].free_symbols <= self._nonzero
+                and line[0] * TIME in part.args
+            ):
                 elapsed[part] = line[0] * self._switch(line[1], early=False).elapsed
         return expression.xreplace(elapsed)
 
@@ -169,6 +183,10 @@ def _by_slope(comparison: Basic, slope: Basic, rising: Basic, falling: Basic) ->
 def _comparisons(expression: Basic) -> list[Basic]:
     """The outermost ones."""
     return [part for part in parts(expression, stop=is_comparison) if is_comparison(part)]
+
+
+def _factors(term: Basic) -> tuple[Basic, ...]:
+    return term.args if term.is_Mul else (term,)
 
 
 def _is_periodic(expression: Basic) -> bool:
