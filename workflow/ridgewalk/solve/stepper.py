@@ -19,7 +19,7 @@ from ridgewalk.solve.lookout import Lookout, Step, interpolate
 SAFETY, LEAST_FACTOR, GREATEST_FACTOR = 0.9, 0.1, 10.0
 CUT_GROWTH = 30  # the longest step after a cut one, relative to the part of it that stood
 SHORTEST_STEP = 1e-290
-# A state that runs out at a pole or a root may need steps too short to change the time: a few for each decade.
+# A state that runs out at a pole or a root may need steps too short to change the time, a few a decade.
 STALLING, MOST_STALLED = 1e-13, 400
 
 
