@@ -25,6 +25,7 @@ from ridgewalk.settings import SolverOptions
 from ridgewalk.solve.build import Simulation, explain_failure
 from ridgewalk.solve.pace import relaxation_rate
 
+WORK_OF_A_WATCH = 10  # on a guard or a threshold, in a step
 WORK_OF_A_CALL = 80  # to exp, log or pow in the rates, over all the stages of a step
 # The cause of a failure that is not the solver's.
 UNDEFINED = (
@@ -105,7 +106,8 @@ class Posterior:
         """Work is a count that stands in for nanoseconds, so that a seed fixes whatever depends on cost."""
         dynamic = self._simulation.own.derivative_chunks(order)
         step = 40 + 5 * len(self.problem.model.states) * (1 + dynamic)
-        factors = self._simulation.factors
+        model, factors = self._simulation.model, self._simulation.factors
+        watching = WORK_OF_A_WATCH * (len(model.guards) + len(model.thresholds))
         stiff = (
             2 * step + factors.multiplications + 2.5 * (factors.size + factors.matrix.size) * (1 + dynamic)
         )
@@ -115,7 +117,7 @@ class Posterior:
         algebra = self.size ** (3 if order else 2) * max(order, 0.5)
         share = 1 if self._layout.width == 1 else 1 / 4
         calls = WORK_OF_A_CALL * self._simulation.library_calls[order]
-        return share * (200 + terms) + algebra, share * step + calls, share * stiff
+        return share * (200 + terms) + algebra, share * (step + watching) + calls, share * stiff
 
     @cached_property
     def _own_evaluator(self) -> Evaluator:
