@@ -24,6 +24,7 @@ from ridgewalk.solve.floors import plan_floors
 from ridgewalk.solve.implicit import emit_implicit, work_rows
 from ridgewalk.solve.launch import emit_launch
 from ridgewalk.solve.pool import Pool
+from ridgewalk.solve.rest import plan_rest
 from ridgewalk.solve.schedule import plan_schedule
 from ridgewalk.solve.solver import Solver, run_plain
 from ridgewalk.solve.sparse import Factors
@@ -94,7 +95,7 @@ class Simulation:
             events=event_table,
             marks=own.zeros(events.EVENTS + 2 * len(model.events) + len(model.flags) + len(schedule.queues)),
             spare=own.zeros(events.KEPT_VALUES + kept),
-            rest=steady.plan_rest(self._equations.steady, self._equations.reads_time, self.factors, own),
+            rest=plan_rest(self._equations.steady, self._equations.reads_time, self.factors, own),
         )
         if self._equations.steady and states:
             solver = solver._replace(equilibrate=address_of(steady.equilibrate, solver, controls, 0, 0, 0))

@@ -5,7 +5,6 @@ Operations on numbers are worked out here, as a processor would. SymEngine holds
 """
 
 import math
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, reduce
 from itertools import pairwise
@@ -14,19 +13,12 @@ import numpy as np
 import symengine as se
 from symengine import Basic, Symbol
 
-from ridgewalk.study.algebra import EXACT_BITS, TRIGONOMETRY, UNARY, as_number, number, power
+from ridgewalk.study.algebra import EXACT_BITS, RELATIONS, TRIGONOMETRY, UNARY, as_number, number, power
 from ridgewalk.study.faults import Fault
 from ridgewalk.study.symbolic import is_condition, maximum, minimum
 
 INFINITY, NAN = se.RealDouble(math.inf), se.RealDouble(math.nan)
-RELATIONS = {
-    "lt": (operator.lt, se.Lt),
-    "leq": (operator.le, se.Le),
-    "gt": (operator.gt, se.Gt),
-    "geq": (operator.ge, se.Ge),
-    "eq": (operator.eq, se.Eq),
-    "neq": (operator.ne, se.Ne),
-}
+SIGNS = {"lt": "<", "leq": "<=", "gt": ">", "geq": ">=", "eq": "==", "neq": "!="}
 CONNECTIVES: dict[str, Callable[..., Basic]] = {
     "and": se.And,
     "or": se.Or,
@@ -89,7 +81,7 @@ def apply(name: str, *given: Basic | int) -> Basic:
     if name in CONNECTIVES:
         return CONNECTIVES[name](*map(as_condition, operands))
     values = [as_number(operand) for operand in operands]
-    if name in RELATIONS:
+    if name in SIGNS:
         return se.And(*(_compare(name, left, right) for left, right in pairwise(values)))
     if name in ARITHMETIC:
         result = ARITHMETIC[name](*values)
@@ -133,7 +125,7 @@ def _calculate(function: Callable[..., float], *arguments: Basic) -> Basic:
 
 
 def _compare(name: str, left: Basic, right: Basic) -> Basic:
-    numeric, symbolic = RELATIONS[name]
+    numeric, symbolic = RELATIONS[SIGNS[name]]
     if left.is_Number and right.is_Number:
         return se.sympify(numeric(float(left), float(right)))
     return symbolic(left, right)
