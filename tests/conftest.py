@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -5,6 +6,16 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+gc.set_threshold(200_000)  # as in the workflow's jobs; collecting took a fifteenth of the tests' time
+
+# The first need few kernels, which one process compiles meanwhile. Long files come before short ones, so that
+# the workers end together.
+ORDER = ["study", "figures", "engine", "runs", "workflow", "operations", "answers", "research", "models"]
+
+
+def pytest_collection_modifyitems(items):
+    places = {folder: place for place, folder in enumerate(ORDER)}
+    items.sort(key=lambda item: places.get(item.path.parent.name, len(ORDER)))
 
 
 @pytest.fixture(scope="session", autouse=True)

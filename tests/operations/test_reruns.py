@@ -104,7 +104,9 @@ def test_a_higher_target_extends_the_run_and_another_seed_does_not(project):
     before = xr.load_datatree(project / POSTERIOR)
     printed = call([*command(POSTERIOR), "sampling={ess: 20000}"], project)
     after = xr.load_datatree(project / POSTERIOR)
-    assert f"{before.attrs['solves']:,} of {after.attrs['solves']:,} solves came from" in printed
+    # The audit follows the draws, so it is the one part of the shorter run that is done anew.
+    recalled = before.attrs["solves"] - before.attrs["audit_solves"]
+    assert f"{recalled:,} of {after.attrs['solves']:,} solves came from" in printed
     assert after.attrs["solves"] > before.attrs["solves"]
 
     assert "from the checkpoint" not in call([*command(POSTERIOR), "seed=2"], project)

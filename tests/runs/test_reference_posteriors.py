@@ -1,4 +1,4 @@
-"""Whole runs under default settings, against posteriors known by other means."""
+"""Whole runs against posteriors known by other means."""
 
 import numpy as np
 import pytest
@@ -22,6 +22,8 @@ from runs import (
 )
 
 POSTERIORDB_DRAWS = 10_000
+# These crawl on the ridges below, so they run to the least ESS that counts as converged.
+ESS = dict.fromkeys(["metropolis", "mala", "mmala", "rmhmc"], 400)
 
 
 def expected(shared, name):
@@ -30,7 +32,7 @@ def expected(shared, name):
 
 @pytest.mark.parametrize("sampler", BUILT_IN_SAMPLERS)
 def test_decay(shared, sampler):
-    result = run(shared_study(shared, "decay"), sampler, threads=2)
+    result = run(shared_study(shared, "decay"), sampler, threads=2, ess=ESS.get(sampler))
     assert_quantiles(result, expected(shared, "decay"))
     if sampler in ("auto", "smc"):
         assert_evidence(result, 25.355)
@@ -71,7 +73,7 @@ def test_auto_on_jakstat(shared, seed):
 
 @pytest.mark.parametrize("sampler", ["mmala", "rmhmc", "lmc", "smc"])
 def test_jakstat_with_its_tails(shared, sampler):
-    result = run(shared_study(shared, "jakstat"), sampler, threads=2)
+    result = run(shared_study(shared, "jakstat"), sampler, threads=2, ess=ESS.get(sampler))
     assert_quantiles(result, expected(shared, "jakstat"))
     draws = result["posterior"]
     assert_share(np.maximum(draws["k4"], draws["k5"]).to_numpy() > 1, 0.34, reference_size=25_000)
