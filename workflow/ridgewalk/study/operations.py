@@ -15,7 +15,7 @@ from symengine import Basic, Symbol
 
 from ridgewalk.study.algebra import EXACT_BITS, RELATIONS, TRIGONOMETRY, UNARY, as_number, number, power
 from ridgewalk.study.faults import Fault
-from ridgewalk.study.symbolic import is_condition, maximum, minimum
+from ridgewalk.study.symbolic import factors_of, is_condition, maximum, minimum
 
 INFINITY, NAN = se.RealDouble(math.inf), se.RealDouble(math.nan)
 SIGNS = {"lt": "<", "leq": "<=", "gt": ">", "geq": ">=", "eq": "==", "neq": "!="}
@@ -133,7 +133,7 @@ def _compare(name: str, left: Basic, right: Basic) -> Basic:
 
 def _multiply(values: Sequence[Basic]) -> Basic:
     """To SymEngine, 0 times infinity is 0."""
-    numbers = [float(x) for value in values for x in (value.args if value.is_Mul else [value]) if x.is_Number]
+    numbers = [float(x) for value in values for x in factors_of(value) if x.is_Number]
     return NAN if 0 in numbers and not all(map(math.isfinite, numbers)) else se.Mul(*values)
 
 

@@ -23,6 +23,10 @@ def terms_of(expression: Basic) -> tuple[Basic, ...]:
     return expression.args if expression.is_Add else (expression,)
 
 
+def factors_of(expression: Basic) -> tuple[Basic, ...]:
+    return expression.args if expression.is_Mul else (expression,)
+
+
 def absolute(x: Basic) -> Basic:
     return Piecewise((-x, Lt(x, 0)), (x, True))
 

@@ -12,7 +12,7 @@ from symengine import And, Basic, Not, Or, Piecewise, Symbol
 from ridgewalk.compile.program import branches, is_fractional_power, is_reciprocal, is_whole
 from ridgewalk.problem import Experiment, Guard, GuardKind, Model
 from ridgewalk.study.lowering.poles import is_removable
-from ridgewalk.study.symbolic import absolute, parts, terms_of
+from ridgewalk.study.symbolic import absolute, factors_of, parts, terms_of
 
 STEEP = (se.tanh, se.sinh, se.cosh, se.atan)
 PERIODIC = (se.sin, se.cos, se.tan, se.cot)
@@ -98,7 +98,7 @@ class _Finder:
         (base, exponent), guards = power.args, list[tuple[GuardKind, Basic]]()
         if exponent.free_symbols & self.moving:
             guards.append(("exponent", exponent * se.log(base)))
-            if exponent.atoms(*PERIODIC) and rate is not None and power in _factors(rate):
+            if exponent.atoms(*PERIODIC) and rate is not None and power in _outer_parts(rate):
                 # A pulse such as exp(k cos(time))/I0(k) has its flanks where the exponent is large.
                 flank = Piecewise((0, exponent < 0), (exponent, True))
                 guards.append(("angle", flank / STEEPEST_FLANK))
@@ -118,7 +118,7 @@ class _Finder:
         """In K^n + x^n, the high power takes over from the rest quite suddenly."""
         found = []
         for term in total.args:
-            for power in term.args if term.is_Mul else [term]:
+            for power in factors_of(term):
                 if not (power.is_Pow and power.args[0] in self.moving and _is_high(power.args[1])):
                     continue
                 (base, exponent), ratio = power.args, term / power / (total - term)
@@ -159,7 +159,7 @@ def _positive_symbols(model: Model, experiment: Experiment) -> set[Symbol]:
     }
 
 
-def _factors(rate: Basic) -> set[Basic]:
+def _outer_parts(rate: Basic) -> set[Basic]:
     """What the rate is built from by sums and products alone."""
     return set(parts(rate, stop=lambda part: not (part.is_Add or part.is_Mul)))
 
@@ -175,10 +175,9 @@ def _distance_from_one(base: Basic, exponent: Basic) -> Basic:
 
 def _can_dip(total: Basic, moving: frozenset[Symbol]) -> bool:
     """Whether a positive sum can have a narrow minimum that the guards of its exponents do not find."""
-    powers = [part for part in parts(total, stop=_is_exponential)]
     return any(
         isinstance(part, PERIODIC) or part.args[1].is_Integer or not _is_monomial(part.args[0])
-        for part in powers
+        for part in parts(total, stop=_is_exponential)
         if part.free_symbols & moving
         and (isinstance(part, PERIODIC) or (part.is_Pow and not _is_exponential(part)))
     )

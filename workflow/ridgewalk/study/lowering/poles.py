@@ -9,7 +9,7 @@ from symengine import Add, Basic, E, Integer, Piecewise, Rational, Symbol
 
 from ridgewalk.compile.program import branches, is_reciprocal
 from ridgewalk.problem import Model
-from ridgewalk.study.symbolic import as_function, bisect, parts, terms_of
+from ridgewalk.study.symbolic import as_function, bisect, factors_of, parts, terms_of
 
 WEIGHT = Symbol("pole.weight")
 TRIALS = 32
@@ -34,7 +34,7 @@ def without_nested_fractions(model: Model) -> Model:
             return part if tuple(operands) == part.args else part.func(*operands)
         terms, common = operands[0].args, Integer(1)
         for term in terms:
-            for factor in (term * common).args if (term * common).is_Mul else [term * common]:
+            for factor in factors_of(term * common):
                 if is_reciprocal(factor) and factor.args[1].is_Integer and factor.free_symbols & moving:
                     common /= factor
         return (Add(*(term * common for term in terms)) / common) ** operands[1]

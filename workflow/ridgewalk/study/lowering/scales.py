@@ -16,7 +16,7 @@ from ridgewalk.study.symbolic import absolute, parts, terms_of
 
 
 def find_scales(model: Model) -> Model:
-    fixed = {*(parameter.symbol for parameter in model.parameters), *model.settings}
+    fixed = {*model.estimated, *model.settings}
     states = {state.symbol for state in model.states if not _can_run_out(state)} & model.moving
     gaps = [threshold.gap for threshold in model.thresholds]
     # Each argument, with the size of it that matters where it has no constant term.

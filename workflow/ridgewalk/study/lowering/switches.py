@@ -29,7 +29,7 @@ from ridgewalk.compile.program import branches, is_reciprocal
 from ridgewalk.problem import TIME, Model, Switch, Threshold
 from ridgewalk.study.faults import Fault, at, quote
 from ridgewalk.study.operations import apply, substitute
-from ridgewalk.study.symbolic import absolute, is_comparison, maximum, minimum, parts
+from ridgewalk.study.symbolic import absolute, factors_of, is_comparison, maximum, minimum, parts
 
 MOST_RIVALS = 100  # in a min or max that is recognised as one
 
@@ -51,7 +51,7 @@ class Flags:
     """A model's switches and thresholds, which grow in number as expressions are rewritten."""
 
     def __init__(self, model: Model) -> None:
-        self._fixed = {*(parameter.symbol for parameter in model.parameters), *model.settings}
+        self._fixed = {*model.estimated, *model.settings}
         self._moving = set(model.moving)
         self._switches = {(switch.time, switch.early): switch for switch in model.switches}
         self._thresholds = {threshold.gap: threshold for threshold in model.thresholds}
@@ -116,7 +116,7 @@ class Flags:
         """The sign of `gap`. Gaps in a constant ratio, as x/V - K and K*V - x, share a threshold."""
         terms = _spread(gap)
         leading = min((term for term in terms if term.free_symbols & self._moving), key=self._moving_part)
-        factor = leading / Mul(*(x for x in _factors(leading) if x.free_symbols & self._moving))
+        factor = leading / Mul(*(x for x in factors_of(leading) if x.free_symbols & self._moving))
         shape = str(Add(*(term / factor for term in terms)))
         fresh = Threshold(Add(*terms), Symbol(f"threshold.{len(self._thresholds)}"), continuous)
         gap, known_factor = self._shapes.setdefault(shape, (fresh.gap, factor))
@@ -125,7 +125,7 @@ class Flags:
         return apply("sign", factor / known_factor) * known.side
 
     def _moving_part(self, term: Basic) -> list[str]:
-        return sorted(str(factor) for factor in _factors(term) if factor.free_symbols & self._moving)
+        return sorted(str(factor) for factor in factors_of(term) if factor.free_symbols & self._moving)
 
     def _with_elapsed_times(self, expression: Basic) -> Basic:
         """A sum such as time - t0 in a power or a function centres a pulse, or starts a singularity.
@@ -183,10 +183,6 @@ def _by_slope(comparison: Basic, slope: Basic, rising: Basic, falling: Basic) ->
 def _comparisons(expression: Basic) -> list[Basic]:
     """The outermost ones."""
     return [part for part in parts(expression, stop=is_comparison) if is_comparison(part)]
-
-
-def _factors(term: Basic) -> tuple[Basic, ...]:
-    return term.args if term.is_Mul else (term,)
 
 
 def _is_periodic(expression: Basic) -> bool:
